@@ -1,0 +1,62 @@
+"""Multimodal intent detection: what a speaker wants, from words, voice and face."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from mmintent.errors import UserError
+
+if TYPE_CHECKING:
+    from mmintent.corpora.datasets_folder import export, load
+    from mmintent.corpora.inspection import inspect
+    from mmintent.corpora.preparation import prepare
+    from mmintent.inference.evaluation import evaluate
+    from mmintent.inference.prediction import Predictor, predict
+    from mmintent.recipe_files import recipes
+    from mmintent.synthetic.augmentation import augment
+    from mmintent.synthetic.filtering import filter
+    from mmintent.training.runner import train
+    from mmintent.training.suites import suite
+
+__version__ = "0.1.0"
+__all__ = [
+    "Predictor",
+    "UserError",
+    "augment",
+    "evaluate",
+    "export",
+    "filter",
+    "inspect",
+    "load",
+    "predict",
+    "prepare",
+    "recipes",
+    "suite",
+    "train",
+]
+
+# Imported on first use: torch and datasets take seconds, and a machine may have only one of them.
+_MODULES = {
+    "prepare": "corpora.preparation",
+    "load": "corpora.datasets_folder",
+    "export": "corpora.datasets_folder",
+    "inspect": "corpora.inspection",
+    "augment": "synthetic.augmentation",
+    "filter": "synthetic.filtering",
+    "recipes": "recipe_files",
+    "train": "training.runner",
+    "suite": "training.suites",
+    "evaluate": "inference.evaluation",
+    "predict": "inference.prediction",
+    "Predictor": "inference.prediction",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in _MODULES:
+            raise AttributeError(f"module 'mmintent' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"mmintent.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from mmintent.cli import main
+
+main()

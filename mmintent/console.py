@@ -1,0 +1,37 @@
+"""Notices and progress, on stderr: a bar on a terminal, sparse lines in a log."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+LOG_INTERVAL_SECONDS = 30
+
+
+def notice(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function that takes the amount done so far."""
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import MofNCompleteColumn, Progress
+
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(escape(title), total=total)
+            yield lambda done: bar.update(task, completed=done)
+        return
+
+    last_line = time.monotonic()
+
+    def log(done: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= LOG_INTERVAL_SECONDS:
+            last_line = time.monotonic()
+            notice(f"{title}: {done:,} of {total:,}")
+
+    yield log

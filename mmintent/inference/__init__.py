@@ -1,0 +1,1 @@
+"""Running a model: batches, decisions, and a stored run put to use."""

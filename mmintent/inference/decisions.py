@@ -1,0 +1,64 @@
+"""From a model to logits, and from logits to labels and scores."""
+
+import numpy as np
+import torch
+
+from mmintent import metrics
+from mmintent.inference.examples import Examples
+from mmintent.models.interface import Method
+from mmintent.schema import Labels
+
+BATCH_SIZE = 32
+
+
+@torch.no_grad()
+def compute_logits(model: Method, examples: Examples) -> torch.Tensor:
+    """(rows, outputs) on the CPU. Always in 32 bits, so a prediction is the same on any machine."""
+    model.eval()
+    order = np.argsort(examples.lengths, kind="stable")
+    batches = np.split(order, range(BATCH_SIZE, len(order), BATCH_SIZE))
+    logits = torch.cat([model(examples.batch(rows, model.device)).logits for rows in batches])
+    return logits.cpu()[np.argsort(order)]
+
+
+def fit_thresholds(train_logits: torch.Tensor, train_targets: np.ndarray) -> list[float]:
+    """For each class, the sigmoid under which a row is out of scope: max(0.5, 1 - s).
+
+    s is the root mean square of 1 - p over the class's training rows.
+    """
+    shortfall = 1 - train_logits.sigmoid().numpy()
+    own = (shortfall[train_targets == index, index] for index in range(shortfall.shape[1]))
+    return [max(0.5, 1 - float(np.sqrt(np.mean(s**2)))) if len(s) else 0.5 for s in own]
+
+
+def decide(logits: torch.Tensor, labels: Labels, thresholds: list[float]) -> np.ndarray:
+    """Each row's class index, or its number in regression."""
+    if labels.task == "regression":
+        return logits[:, 0].double().numpy()
+    top, classes = logits.max(-1)
+    if not thresholds:
+        return classes.numpy()
+    is_unknown = top.sigmoid() < torch.tensor(thresholds)[classes]
+    return np.where(is_unknown, len(thresholds), classes)
+
+
+def score(
+    logits: torch.Tensor, targets: np.ndarray, labels: Labels, thresholds: list[float]
+) -> metrics.Scores:
+    predicted = decide(logits, labels, thresholds)
+    if labels.task == "regression":
+        return metrics.regression(targets, predicted)
+    if labels.out_of_scope:
+        return metrics.open_set(targets, predicted, decide(logits, labels, []), logits.shape[1])
+    return metrics.classification(targets, predicted)
+
+
+def merit(scores: metrics.Scores) -> float:
+    """The validation figure that picks an epoch and a seed. Higher is better."""
+    return (
+        -scores["mae"] if "mae" in scores else scores.get("in_scope_accuracy", scores["accuracy"])
+    )
+
+
+def label_of(value: float, labels: Labels) -> str | float:
+    return labels.names[int(value)] if labels.names else float(value)

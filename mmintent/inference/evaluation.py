@@ -1,0 +1,100 @@
+"""`evaluate`: a trained run scored on its own corpus or on another."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmintent.console import notice
+from mmintent.errors import UserError, some
+from mmintent.inference.corpus_rows import Rows, join_features
+from mmintent.inference.decisions import compute_logits, score
+from mmintent.inference.examples import Examples
+from mmintent.inference.prediction import load_trained
+from mmintent.metrics import over_seeds
+from mmintent.store.corpus import Corpus, open_corpus
+from mmintent.store.features import FeatureSet, feature_sets
+from mmintent.store.run import Run, open_run
+from mmintent.text import name_key
+
+SPLITS = ("validation", "test")
+
+
+def evaluate(
+    run: str | Path | Run, corpus: str | None = None, shuffle: str | None = None
+) -> dict[str, Any]:
+    """Scores every seed on the validation and test splits, in the form of `metrics.json`.
+
+    `shuffle` names a modality to deal out among the rows at random. The fall in the scores shows
+    how much the model relies on it.
+    """
+    run = open_run(run)
+    if shuffle and shuffle not in run.config.modalities:
+        raise UserError(
+            f"This run has no {shuffle} to shuffle: it uses {some(run.config.modalities)}."
+        )
+    data = open_corpus(corpus or run.config.corpus)
+    if not corpus and data.manifest.fingerprint != run.manifest.identity["corpus"]:
+        raise UserError(
+            f"{data.name} has changed since this run was trained, so its test rows may have been "
+            f"trained on. To score it all the same, add --corpus {data.name}"
+        )
+    features = {name: _matching_features(run, data, name) for name in run.manifest.features}
+    chosen = {split: np.arange(len(data.splits[split])) for split in SPLITS}
+    splits, _ = join_features(data, chosen, features, run.config)
+    targets = {split: _in_run_labels(run, data, rows.targets) for split, rows in splits.items()}
+
+    by_seed: dict[int, dict] = {}
+    for seed, stored in run.finished_seeds().items():
+        model, encoder = load_trained(run, seed)
+        by_seed[seed] = {}
+        for split, rows in splits.items():
+            rows = _shuffled(rows, shuffle, seed) if shuffle else rows
+            logits = compute_logits(
+                model, Examples.from_texts(encoder, rows.texts, media=rows.media)
+            )
+            labels = run.manifest.labels
+            by_seed[seed][split] = score(logits, targets[split], labels, stored["thresholds"])
+    return {"corpus": data.name, "shuffled": shuffle, **over_seeds(by_seed, SPLITS)}
+
+
+def _matching_features(run: Run, corpus: Corpus, modality: str) -> FeatureSet:
+    trained = run.manifest.features[modality]
+    for found in feature_sets(corpus.name, modality):
+        if (found.info.name, found.info.width) == (trained.name, trained.width):
+            if found.info.origin != trained.origin:
+                notice(
+                    f"The {modality} features come from another file than the run's did. "
+                    "The scores hold only if both were made the same way."
+                )
+            return found
+    raise UserError(
+        f"This run needs the {modality} features {trained.name} ({trained.width} wide), which "
+        f"{corpus.name} lacks. Add them and run: mmintent prepare {corpus.name} --source FOLDER"
+    )
+
+
+def _in_run_labels(run: Run, corpus: Corpus, targets: np.ndarray) -> np.ndarray:
+    """Two corpora can number the same labels differently, so they are matched by name."""
+    labels = run.manifest.labels
+    if labels.task != corpus.labels.task:
+        raise UserError(
+            f"This run is for {labels.task}, and {corpus.name} for {corpus.labels.task}."
+        )
+    if labels.task == "regression":
+        return targets
+    known = labels.indices()
+    mapped = np.array([known.get(name_key(name), -1) for name in corpus.labels.names])[targets]
+    if unknown := [corpus.labels.names[index] for index in np.unique(targets[mapped < 0])]:
+        raise UserError(f"{corpus.name} has labels that this run cannot predict: {some(unknown)}.")
+    return mapped
+
+
+def _shuffled(rows: Rows, modality: str, seed: int) -> Rows:
+    order = np.random.default_rng(seed).permutation(len(rows.ids))
+    if modality == "text":
+        return replace(rows, texts=[rows.texts[at] for at in order])
+    track = rows.media[modality]
+    dealt = replace(track, frames=[track.frames[at] for at in order])
+    return replace(rows, media=rows.media | {modality: dealt})

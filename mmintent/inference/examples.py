@@ -1,0 +1,75 @@
+"""Rows made ready for a model: tokenised once, and padded only to the batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from mmintent.models.interface import Batch, Steps
+from mmintent.models.text_encoder import TextEncoder
+from mmintent.store.features import FeatureSet
+
+
+@dataclass(frozen=True)
+class Track:
+    """One medium's frames for each row: views of `source`, already cut to length."""
+
+    source: FeatureSet
+    frames: list[np.ndarray]
+
+
+@dataclass(frozen=True)
+class Examples:
+    tokens: list[np.ndarray]
+    pad_id: int
+    targets: np.ndarray
+    media: dict[str, Track] = field(default_factory=dict)
+    texts_cut: int = 0
+
+    @classmethod
+    def from_texts(
+        cls,
+        encoder: TextEncoder,
+        texts: Sequence[str],
+        targets: np.ndarray | None = None,
+        media: dict[str, Track] | None = None,
+    ) -> "Examples":
+        tokens, cut = encoder.tokenize(texts)
+        pad_id = encoder.tokenizer.pad_token_id or 0
+        targets = np.zeros(0) if targets is None else targets
+        return cls([np.array(ids) for ids in tokens], pad_id, targets, media or {}, cut)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """For sorting: each row's length in every modality, against that modality's mean."""
+        sequences = [self.tokens, *(track.frames for track in self.media.values())]
+        lengths = np.array([[len(steps) for steps in rows] for rows in sequences])
+        return (lengths / lengths.mean(1, keepdims=True)).sum(0)
+
+    def batch(self, rows: np.ndarray, device: torch.device, with_targets: bool = False) -> Batch:
+        media = {}
+        for name, track in self.media.items():
+            values, mask = _pad([track.frames[row] for row in rows], 0, device)
+            track.source.note_read(values.nbytes)
+            # Widened after the copy, so that half as much crosses to the device.
+            media[name] = Steps(values.float(), mask)
+        tokens = _pad([self.tokens[row] for row in rows], self.pad_id, device)
+        targets = torch.from_numpy(self.targets[rows]) if with_targets else None
+        if targets is not None:
+            targets = (targets.float() if targets.is_floating_point() else targets).to(device)
+        return Batch(tokens, media, targets)
+
+
+def _pad(sequences: list[np.ndarray], fill: int, device: torch.device) -> Steps:
+    lengths = np.array([len(steps) for steps in sequences])
+    first = sequences[0]
+    values = np.full((len(sequences), lengths.max(), *first.shape[1:]), fill, first.dtype)
+    for row, steps in zip(values, sequences, strict=True):
+        row[: len(steps)] = steps
+    mask = np.arange(lengths.max()) < lengths[:, None]
+    return Steps(torch.from_numpy(values).to(device), torch.from_numpy(mask).to(device))

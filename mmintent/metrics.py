@@ -1,0 +1,86 @@
+"""Scores, as fractions. They equal scikit-learn's, which takes a second to import."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+Scores = dict[str, float]
+
+
+def confusion_matrix(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
+    """True classes down, predicted classes across."""
+    counts = np.bincount(truth * classes + predicted, minlength=classes * classes)
+    return counts.reshape(classes, classes)
+
+
+def class_scores(confusion: np.ndarray) -> dict[str, np.ndarray]:
+    """Precision, recall and F1 of each class; 0 where one is undefined."""
+    hits, support, claimed = confusion.diagonal(), confusion.sum(1), confusion.sum(0)
+    return {
+        "f1": 2 * hits / np.maximum(support + claimed, 1),
+        "precision": hits / np.maximum(claimed, 1),
+        "recall": hits / np.maximum(support, 1),
+    }
+
+
+def classification(truth: np.ndarray, predicted: np.ndarray) -> Scores:
+    """Macro scores average over the classes that occur in either array."""
+    confusion = confusion_matrix(truth, predicted, max(truth.max(), predicted.max()) + 1)
+    by_class, support = class_scores(confusion), confusion.sum(1)
+    occurs = support + confusion.sum(0) > 0
+    scores = {"accuracy": np.mean(truth == predicted)}
+    scores |= {f"macro_{name}": values[occurs].mean() for name, values in by_class.items()}
+    for name in ("f1", "precision"):
+        scores[f"weighted_{name}"] = np.average(by_class[name], weights=support)
+    return {name: float(value) for name, value in scores.items()}
+
+
+def open_set(truth: np.ndarray, predicted: np.ndarray, closed: np.ndarray, unknown: int) -> Scores:
+    """`predicted` may hold the last class, `unknown`; `closed` is the top in-scope class."""
+    confusion = confusion_matrix(truth, predicted, unknown + 1)
+    f1 = class_scores(confusion)["f1"]
+    occurs = (confusion.sum(0) + confusion.sum(1) > 0)[:unknown]
+    scores = classification(truth, predicted)
+    scores["f1_in_scope"] = float(f1[:unknown][occurs].sum() / max(occurs.sum(), 1))
+    scores["f1_out_of_scope"] = float(f1[unknown])
+    inside = truth != unknown
+    if inside.any():
+        in_scope = classification(truth[inside], closed[inside])
+        scores |= {f"in_scope_{name}": value for name, value in in_scope.items()}
+    return scores
+
+
+def regression(truth: np.ndarray, predicted: np.ndarray) -> Scores:
+    """MOSI's measures. Toolkits differ on whether a zero counts in Acc-2, so both are given."""
+    varies = truth.std() > 0 and predicted.std() > 0
+    scores = {
+        "mae": np.abs(truth - predicted).mean(),
+        "correlation": np.corrcoef(truth, predicted)[0, 1] if varies else 0.0,
+    }
+    for name, edge in (("acc7", 3), ("acc5", 2)):
+        rounded = [np.round(values.clip(-edge, edge)) for values in (truth, predicted)]
+        scores[name] = np.mean(rounded[0] == rounded[1])
+    nonzero = truth != 0
+    sides = {
+        "with_zeros": (truth >= 0, predicted >= 0),
+        "without_zeros": (truth[nonzero] > 0, predicted[nonzero] > 0),
+    }
+    for name, (true_side, predicted_side) in sides.items():
+        if len(true_side):
+            binary = classification(true_side.astype(int), predicted_side.astype(int))
+            scores |= {f"acc2_{name}": binary["accuracy"], f"f1_{name}": binary["weighted_f1"]}
+    return {name: float(value) for name, value in scores.items()}
+
+
+def over_seeds(by_seed: Mapping[int, Mapping[str, Scores]], splits: Sequence[str]) -> dict:
+    """Each split's means, then their sample standard deviations, then every seed's figures."""
+    summary: dict = {split: {} for split in splits}
+    spread: dict = {split: {} for split in splits}
+    for split in splits:
+        for name in next(iter(by_seed.values()))[split]:
+            values = [scores[split][name] for scores in by_seed.values()]
+            summary[split][name] = float(np.mean(values))
+            # One seed has no spread, and 0 would claim that it had been measured.
+            spread[split][name] = float(np.std(values, ddof=1)) if len(values) > 1 else None
+    seeds = {str(seed): {s: scores[s] for s in splits} for seed, scores in sorted(by_seed.items())}
+    return summary | {"std": spread, "seeds": seeds}

@@ -1,0 +1,1 @@
+"""The methods, and the parts that they share."""

@@ -1,0 +1,73 @@
+"""What every method takes and returns."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmintent.schema import Labels
+
+
+class Steps(NamedTuple):
+    """A padded batch of sequences: `values` (B, L, ...), and `mask` (B, L), true where real."""
+
+    values: Tensor
+    mask: Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    tokens: Steps
+    # (B, frames, width) for each of audio and video that the run uses.
+    media: dict[str, Steps]
+    # Given in training only, so that no prediction can depend on them.
+    targets: Tensor | None = None
+
+
+@dataclass(frozen=True)
+class Output:
+    logits: Tensor
+    # Added to the task's loss as they are, so already weighted.
+    losses: dict[str, Tensor] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a method is built for: the labels, and the feature width of each medium."""
+
+    labels: Labels
+    widths: dict[str, int]
+
+    @property
+    def outputs(self) -> int:
+        """One for regression. Out of scope is the last label, and has no output of its own."""
+        return max(1, len(self.labels.names) - bool(self.labels.out_of_scope))
+
+    def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        logits = logits.float()
+        if self.labels.task == "regression":
+            return F.l1_loss(logits[:, 0], targets.float())
+        if not self.labels.out_of_scope:
+            return F.cross_entropy(logits, targets)
+        # The in-scope rows' mean cross-entropy, plus that of the others to a uniform distribution.
+        inside = targets < self.outputs
+        known = F.cross_entropy(logits, targets, ignore_index=self.outputs, reduction="sum")
+        uniform = (-logits.log_softmax(-1).mean(-1) * ~inside).sum()
+        return known / inside.sum().clamp(min=1) + uniform / (~inside).sum().clamp(min=1)
+
+
+class Method(nn.Module):
+    """A method is built as `Model(text, problem, settings)`. It owns no loop and no I/O."""
+
+    def __init__(self, problem: Problem) -> None:
+        super().__init__()
+        self.problem = problem
+
+    def forward(self, batch: Batch) -> Output:
+        raise NotImplementedError
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device

@@ -1,0 +1,1 @@
+"""One file for each method, with its `Settings` and its `Model`."""

@@ -1,0 +1,87 @@
+"""Any Hugging Face text encoder, with its tokenizer, behind one interface."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from mmintent.config import Text
+from mmintent.devices import loading_pretrained
+from mmintent.models.interface import Steps
+from mmintent.models.layers import masked_mean
+
+
+class TextEncoder(nn.Module):
+    def __init__(self, model: Any, tokenizer: Any, settings: Text) -> None:
+        super().__init__()
+        self.config, self.tokenizer = model.config, tokenizer
+        self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        self.width: int = model.config.hidden_size
+        self.uses_pooler = getattr(self.model, "pooler", None) is not None
+        if settings.pooling == "mean":
+            self.freeze_pooler()
+        # RoBERTa and its kin spend two positions on an offset.
+        positions = getattr(model.config, "max_position_embeddings", 0) - 2
+        limit = positions if positions > 0 else settings.max_tokens
+        self.max_tokens: int = min(settings.max_tokens, tokenizer.model_max_length, limit)
+
+    @classmethod
+    def pretrained(cls, settings: Text) -> "TextEncoder":
+        with loading_pretrained(settings.encoder, "text.encoder="), torch.random.fork_rng([]):
+            # Weights that the checkpoint lacks, such as RoBERTa's pooler, start the same each time.
+            torch.default_generator.manual_seed(0)
+            model = AutoModel.from_pretrained(settings.encoder, dtype=torch.float32)
+            return cls(model, AutoTokenizer.from_pretrained(settings.encoder), settings)
+
+    @classmethod
+    def described_in(cls, folder: Path, settings: Text) -> "TextEncoder":
+        """The encoder that `describe` wrote, with its weights still to be loaded."""
+        model = AutoModel.from_config(AutoConfig.from_pretrained(folder), dtype=torch.float32)
+        return cls(model, AutoTokenizer.from_pretrained(folder), settings)
+
+    def freeze_pooler(self) -> None:
+        """For a method that never reads the pooler, whose weights would get no gradient."""
+        if self.uses_pooler:
+            self.model.pooler.requires_grad_(False)
+            self.uses_pooler = False
+
+    def describe(self, folder: Path) -> None:
+        self.config.save_pretrained(folder)
+        self.tokenizer.save_pretrained(folder)
+
+    def digest(self) -> str:
+        """Tells apart two encoders that went by one name."""
+        sha256 = hashlib.sha256()
+        for weights in self.parameters():
+            sha256.update(weights.detach().contiguous().numpy().data)
+        return sha256.hexdigest()[:16]
+
+    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], int]:
+        """Token ids, and how many texts were cut. A `[SEP]` in a text stays text."""
+
+        def encode(batch: Sequence[str], limit: int) -> list[list[int]]:
+            return self.tokenizer(
+                list(batch), truncation=True, max_length=limit, split_special_tokens=True
+            )["input_ids"]
+
+        tokens = encode(texts, self.max_tokens)
+        full = [
+            text for text, ids in zip(texts, tokens, strict=True) if len(ids) == self.max_tokens
+        ]
+        longer = encode(full, self.max_tokens + 1) if full else []
+        return tokens, sum(len(ids) > self.max_tokens for ids in longer)
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """(B, L) token ids as (B, L, e) word embeddings, before positions are added."""
+        return self.model.get_input_embeddings()(ids)
+
+    def forward(self, text: Steps) -> tuple[Steps, Tensor]:
+        """Token ids, or their word embeddings, to (B, L, d) states and the (B, d) text vector."""
+        given = "inputs_embeds" if text.values.is_floating_point() else "input_ids"
+        output = self.model(**{given: text.values}, attention_mask=text.mask.long())
+        states = Steps(output.last_hidden_state, text.mask)
+        return states, output.pooler_output if self.uses_pooler else masked_mean(states)

@@ -1,0 +1,109 @@
+"""Finds a recipe and resolves it, with overrides, into a `Config`.
+
+`METHOD/CORPUS` is three files, each stating only what differs from the ones before it:
+`corpora.yaml`'s entry for the corpus, `METHOD/base.yaml` and, if there is one, `METHOD/CORPUS.yaml`.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from mmintent import workspace
+from mmintent.config import Config, flatten, load_settings
+from mmintent.errors import UserError, suggest
+from mmintent.yaml_files import read_yaml
+
+FOLDER = workspace.BUNDLED / "recipes"
+
+# `{"train.lr": 1e-4}`, `{"train": {"lr": 1e-4}}` or `["train.lr=1e-4"]`
+Overrides = Mapping[str, Any] | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    note: str
+    config: Config
+
+    def to_yaml(self) -> str:
+        comment = "".join(f"# {line}\n" for line in self.note.splitlines())
+        return comment + config_yaml(self.config)
+
+
+def recipes(recipe: str | Path | None = None) -> list[str] | Recipe:
+    """The names of the shipped recipes, or one recipe resolved."""
+    if recipe is not None:
+        return load_recipe(recipe)
+    corpora = read_yaml(FOLDER / "corpora.yaml")
+    return [f"{method}/{corpus}" for method in _methods() for corpus in corpora]
+
+
+def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
+    notes, settings = _layers(str(recipe), ())
+    settings |= flat_overrides(overrides)
+    corpus = str(settings.get("corpus", "")).lower()
+    # Length limits follow the corpus that is used, not the one that the recipe was named for.
+    limits = flatten(read_yaml(FOLDER / "corpora.yaml").get(corpus) or {})
+    config = load_settings(Config, limits | settings)
+    if "text" not in config.modalities:
+        wanted = ",".join(("text", *config.modalities))
+        raise UserError(f"Every method needs the text. Use modalities={wanted}")
+    config = replace(
+        config,
+        corpus=workspace.checked_name(config.corpus),
+        modalities=("text", *config.media),  # type: ignore[arg-type]
+        seeds=tuple(dict.fromkeys(config.seeds)),
+    )
+    return Recipe(str(recipe), "\n".join(note.strip() for note in notes if note), config)
+
+
+def flat_overrides(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return flatten(overrides)
+    pairs = [override.partition("=") for override in overrides]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise UserError(f"{key!r} is not a setting. Write KEY=VALUE, as in train.lr=1e-4")
+    return {key.strip(): value for key, _, value in pairs}
+
+
+def config_yaml(config: Config) -> str:
+    plain = msgspec.json.decode(msgspec.json.encode(config))
+    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
+
+
+def _methods() -> list[str]:
+    return sorted(path.parent.name for path in FOLDER.glob("*/base.yaml"))
+
+
+def _layers(recipe: str, within: tuple[Path, ...]) -> tuple[list[str], dict[str, Any]]:
+    if recipe.lower().endswith((".yaml", ".yml")):
+        path = (within[-1].parent if within else Path()) / Path(recipe).expanduser()
+        if not path.is_file():
+            raise UserError(f"There is no recipe file {path}. To list recipes: mmintent recipes")
+        return _file_layers(path, within)
+    method, _, corpus = recipe.lower().partition("/")
+    if method not in _methods() or not corpus:
+        hint = suggest(
+            f"{method}/{corpus or 'mintrec'}", [f"{m}/{corpus or 'mintrec'}" for m in _methods()]
+        )
+        raise UserError(f"There is no recipe {recipe}. {hint} To list them: mmintent recipes")
+    notes, settings = _file_layers(FOLDER / method / "base.yaml", within)
+    specific = FOLDER / method / f"{workspace.checked_name(corpus)}.yaml"
+    if specific.exists():
+        more_notes, more = _file_layers(specific, within)
+        notes, settings = notes + more_notes, settings | more
+    return notes, settings | {"corpus": corpus}
+
+
+def _file_layers(path: Path, within: tuple[Path, ...]) -> tuple[list[str], dict[str, Any]]:
+    if path.resolve() in within:
+        raise UserError(f"{path} is its own base.")
+    own = flatten(read_yaml(path))
+    note, base = str(own.pop("note", "")), own.pop("base", None)
+    notes, settings = _layers(str(base), (*within, path.resolve())) if base else ([], {})
+    return [*notes, note], settings | own

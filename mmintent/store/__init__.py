@@ -1,0 +1,1 @@
+"""The stored formats: corpora, features, utterances and runs."""

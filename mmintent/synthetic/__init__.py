@@ -1,0 +1,1 @@
+"""Synthetic utterances: asking a model for them, and cleaning them."""

@@ -1,0 +1,139 @@
+"""`filter`: cleans a table of utterances against a corpus, and measures what is left."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from mmintent import probe, workspace
+from mmintent.console import notice
+from mmintent.errors import UserError, some
+from mmintent.store import utterances
+from mmintent.store.corpus import Corpus, open_corpus
+from mmintent.synthetic.cleaning import Pool, Utterance
+from mmintent.tables import read_table
+from mmintent.text import name_key, text_key
+
+COLUMNS = {"text": ["text", "utterance"], "label": ["label", "intent"]}
+ORIGIN_COLUMNS = {"model": ["model"], "prompt": ["prompt"]}
+# The probe is a weak judge, so a label is doubted only when the probe ranks it below this share
+# of all labels, not whenever it prefers another.
+PLAUSIBLE_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Cleaned:
+    rows: list[Utterance]
+    # Each row's class in the corpus.
+    targets: np.ndarray
+    dropped: dict[str, int]
+
+
+@dataclass(frozen=True)
+class IntentReport:
+    rows: int
+    # The share of word pairs that are distinct, in samples of one size from both sets.
+    variety: float
+    real_variety: float
+    words: float
+    real_words: float
+    # The share of rows to which a classifier fitted on the train split gives this label.
+    label_agreement: float
+
+
+@dataclass(frozen=True)
+class Filtered:
+    out: Path
+    kept: int
+    dropped: dict[str, int]
+    intents: dict[str, IntentReport]
+
+
+def filter(file: str | Path, corpus: str, out: str | Path, check_labels: bool = False) -> Filtered:
+    """Writes the clean rows of `file` to `out`. `check_labels` also drops doubtful labels."""
+    file, out, data = Path(file), Path(out), open_corpus(corpus)
+    utterances.check_destination(out)
+    if out.resolve() == file.resolve():
+        raise UserError(f"--out {out} would replace the input. Choose another name.")
+    if data.labels.task == "regression":
+        raise UserError(
+            f"{data.name} has scores, not intents, so there is nothing to filter against."
+        )
+    train_rows = np.arange(len(data.splits["train"]))
+    cleaned = clean_table(file, data, train_rows, check_labels)
+    rows = [{"text": row.text, "label": row.label, **row.origin} for row in cleaned.rows]
+    source, job = utterances.read_provenance(file), workspace.digest(rows)
+    with workspace.exclusive(out):
+        if earlier := utterances.make_way(out, job):
+            notice(f"{out} held other rows, which are now in {earlier}")
+        utterances.write_utterances(out, rows, job, source.demonstrations if source else [])
+    return Filtered(out, len(rows), cleaned.dropped, _reports(cleaned, data, train_rows))
+
+
+def clean_table(path: Path, corpus: Corpus, train_rows: np.ndarray, check_labels: bool) -> Cleaned:
+    """Only `train_rows` of the train split have a say, so a low-resource run learns no more."""
+    indices = corpus.labels.indices()
+    # A finer label keeps its own name; a code or another spelling takes the corpus's.
+    merges = len(set(corpus.labels.aliases.values())) < len(corpus.labels.aliases)
+    names = {key: corpus.labels.names[index] for key, index in indices.items()}
+    names |= {name_key(alias): alias for alias in corpus.labels.aliases if merges}
+    real = corpus.splits["train"]["text"].take(train_rows).to_pylist()
+    pool = Pool(corpus.held_out_keys, real)
+    unknown: Counter[str] = Counter()
+    records = read_table(path, COLUMNS, ORIGIN_COLUMNS)
+    for record in records:
+        if label := names.get(name_key(record["label"])):
+            origin = {column: record[column] for column in ORIGIN_COLUMNS if record[column]}
+            pool.add(record["text"], label, origin)
+        else:
+            unknown[record["label"]] += 1
+    if unknown:
+        first = next(record for record in records if record["label"] in unknown)
+        problem = f"{first.place}: {corpus.name} has no label {some([repr(u) for u in unknown])}"
+        if unknown.total() > len(records) / 2:
+            raise UserError(f"{problem}. Its labels are {some(corpus.labels.names, 31)}.")
+        notice(f"{problem}. Rows with such a label are dropped.")
+        pool.dropped["label not in the corpus"] = unknown.total()
+
+    rows = [row for kept in pool.kept.values() for row in kept.values()]
+    targets = np.array([indices[name_key(row.label)] for row in rows], dtype=int)
+    if check_labels and rows:
+        scores = _probe_scores(rows, corpus, train_rows)
+        rank = (scores > scores[np.arange(len(rows)), targets, None]).sum(1)
+        plausible = rank < max(1, PLAUSIBLE_SHARE * scores.shape[1])
+        pool.dropped["doubtful label"] = int((~plausible).sum())
+        rows, targets = [rows[at] for at in np.flatnonzero(plausible)], targets[plausible]
+    dropped = dict((+pool.dropped).most_common())
+    if not rows:
+        reasons = some([f"{count:,} {reason}" for reason, count in dropped.items()])
+        raise UserError(f"{path}: no row is left after cleaning ({reasons}).")
+    return Cleaned(rows, targets, dropped)
+
+
+def _probe_scores(rows: list[Utterance], corpus: Corpus, train_rows: np.ndarray) -> np.ndarray:
+    real = corpus.splits["train"]["text"].take(train_rows).to_pylist()
+    targets, classes = corpus.targets("train")[train_rows], len(corpus.labels.names)
+    return probe.fit_and_predict(real, targets, [row.text for row in rows], classes)
+
+
+def _reports(cleaned: Cleaned, corpus: Corpus, train_rows: np.ndarray) -> dict[str, IntentReport]:
+    agrees = _probe_scores(cleaned.rows, corpus, train_rows).argmax(1) == cleaned.targets
+    real_texts, real_targets = corpus.column("text", "train"), corpus.targets("train")
+    generator = np.random.default_rng(0)
+    reports = {}
+    for index in np.unique(cleaned.targets):
+        members = generator.permutation(np.flatnonzero(cleaned.targets == index))
+        real_members = generator.permutation(np.flatnonzero(real_targets == index))
+        ours = [text_key(cleaned.rows[at].text).split() for at in members]
+        real = [text_key(real_texts[at]).split() for at in real_members]
+        # Any set repeats itself more as it grows, so variety is compared at one size.
+        pairs = [[p for words in texts for p in pairwise(["", *words])] for texts in (ours, real)]
+        size = min(map(len, pairs)) or len(pairs[0])
+        variety, real_variety = (len(set(found[:size])) / size for found in pairs)
+        words, real_words = (sum(map(len, texts)) / max(len(texts), 1) for texts in (ours, real))
+        reports[corpus.labels.names[index]] = IntentReport(
+            len(ours), variety, real_variety, words, real_words, float(agrees[members].mean())
+        )
+    return reports

@@ -1,0 +1,1 @@
+"""One loop for every method, and the stages and seeds around it."""

@@ -1,0 +1,112 @@
+"""Assist learning: the text encoder trains on synthetic utterances first, under a head of its own."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_model, save_model
+
+from mmintent import downloads, workspace
+from mmintent.config import Config
+from mmintent.console import notice
+from mmintent.devices import best_device, fast_precision
+from mmintent.errors import UserError
+from mmintent.inference.examples import Examples
+from mmintent.models.interface import Problem
+from mmintent.models.methods import text as text_method
+from mmintent.models.text_encoder import TextEncoder
+from mmintent.schema import Labels
+from mmintent.store import utterances
+from mmintent.store.corpus import Corpus
+from mmintent.synthetic.filtering import clean_table
+from mmintent.training.loop import Loop
+
+KEYWORDS = ("none", "augment", "published")
+
+
+@dataclass(frozen=True)
+class AssistSet:
+    texts: list[str]
+    # Their own labels, so a binary corpus still learns from all twenty intents.
+    labels: list[str]
+    counts: dict[str, int]
+
+
+def load_assist_set(config: Config, corpus: Corpus, train_rows: np.ndarray) -> AssistSet | None:
+    """The cleaned utterances. `train_rows` are the rows of train that this run may see."""
+    if config.assist.data == "none":
+        return None
+    if corpus.labels.task == "regression":
+        raise UserError(
+            f"Assist learning needs classes, and {corpus.name} has none. Add assist.data=none"
+        )
+    path = _locate(config)
+    train_texts = corpus.splits["train"]["text"].take(train_rows).to_pylist()
+    if unseen := utterances.unseen_demonstrations(path, train_texts):
+        problem = f"{path} was prompted with {unseen:,} rows that this run does not train on"
+        if config.assist.data == "augment":
+            raise UserError(
+                f"{problem}: {corpus.name} has changed. Run: {_augment_command(config)}"
+            )
+        notice(f"{problem}, so the scores may flatter it.")
+    cleaned = clean_table(path, corpus, train_rows, config.assist.check_labels)
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in cleaned.dropped.items())
+    notice(
+        f"Assist set: {len(cleaned.rows):,} utterances from {path}. Dropped: {dropped or 'none'}."
+    )
+    counts = {f"assist_dropped: {reason}": count for reason, count in cleaned.dropped.items()}
+    counts |= {"assist": len(cleaned.rows), "assist_unseen_demonstrations": unseen}
+    return AssistSet(
+        [row.text for row in cleaned.rows], [row.label for row in cleaned.rows], counts
+    )
+
+
+def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> None:
+    """Trains `encoder` in place. Runs that share this stage share its cached result."""
+    stage = replace(config.assist, data="none", check_labels=False)
+    machine = [best_device().type, fast_precision()]
+    text = replace(config.text, encoder=encoder.digest())
+    key = workspace.digest([text, stage, data.texts, data.labels, seed, machine])
+    cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
+    with workspace.exclusive(cached, wait=True):
+        if cached.exists():
+            notice(f"Seed {seed}, assist: reusing {cached}")
+            load_model(encoder, cached)
+            return
+        names, targets = np.unique(data.labels, return_inverse=True)
+        torch.manual_seed(seed)
+        problem = Problem(Labels(tuple(names)), {})
+        model = text_method.Model(encoder, problem, text_method.Settings(stage.dropout))
+        examples = Examples.from_texts(encoder, data.texts, targets)
+        checkpoint = cached.with_suffix(".checkpoint")
+        Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
+        with workspace.replacing_file(cached) as draft:
+            save_model(encoder, str(draft))
+        checkpoint.unlink(missing_ok=True)
+
+
+def _locate(config: Config) -> Path:
+    if config.assist.data == "published":
+        notice("The SDIF-DA authors prompted for their utterances with all three MIntRec splits.")
+        return downloads.fetch("sdif-da", "assist.data=FILE") / "augment_train.tsv"
+    if config.assist.data == "augment":
+        path = utterances.default_path(
+            config.corpus, config.train.fraction, config.train.subset_seed
+        )
+    else:
+        path = Path(config.assist.data)
+    if not path.is_file():
+        out = "" if config.assist.data == "augment" else f" --out {path}"
+        raise UserError(
+            f"There is no assist set at {path}. Run: {_augment_command(config)}{out}\n"
+            "Or add assist.data=FILE, assist.data=published or assist.data=none"
+        )
+    return path
+
+
+def _augment_command(config: Config) -> str:
+    command = f"mmintent augment --intents {config.corpus} --n 1250"
+    if config.train.fraction < 1:
+        command += f" --fraction {config.train.fraction:g} --subset-seed {config.train.subset_seed}"
+    return command

@@ -1,0 +1,251 @@
+"""The one training loop: every method, both stages, CPU and GPU."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import AutocastKwargs
+from torch import Tensor, nn
+
+from mmintent import workspace
+from mmintent.config import Stage
+from mmintent.console import notice, progress
+from mmintent.devices import fast_precision
+from mmintent.errors import UserError
+from mmintent.inference.decisions import compute_logits, merit, score
+from mmintent.inference.examples import Examples
+from mmintent.models.interface import Batch, Method
+
+# A checkpoint is due when the time since the last is this many times what that one took to write,
+# so they cost about 3% of a run, whatever the model, disk and device.
+CHECKPOINT_RATIO = 30
+FIRST_CHECKPOINT_SECONDS = 2.0
+# Reading a loss makes the host wait for the device, so it is done only this often.
+LOSS_CHECK_STEPS = 25
+
+Epoch = dict[str, float]
+
+
+@dataclass
+class Position:
+    """How far a stage has come. With the weights, optimiser and random state, a checkpoint."""
+
+    step: int = 0
+    loss_sums: dict[str, float] = field(default_factory=dict)
+    history: list[Epoch] = field(default_factory=list)
+    best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+
+class Objective(nn.Module):
+    """The part that accelerate wraps. Scoring calls the bare model, and so stays in 32 bits."""
+
+    def __init__(self, model: Method) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        output = self.model(batch)
+        assert batch.targets is not None
+        return {"task": self.model.problem.loss(output.logits, batch.targets), **output.losses}
+
+
+@dataclass
+class Loop:
+    model: Method
+    examples: Examples
+    stage: Stage
+    seed: int
+    title: str
+    checkpoint: Path
+    # With these, the loop stops `patience` epochs after the best and ends on the best's weights.
+    validation: Examples | None = None
+    patience: int = 0
+    on_epoch: Callable[[Epoch], None] = lambda epoch: None
+
+    def __post_init__(self) -> None:
+        self.accelerator = Accelerator(
+            mixed_precision=fast_precision(),
+            kwargs_handlers=[AutocastKwargs(enabled=self.stage.mixed_precision)],
+        )
+        self.model.to(self.accelerator.device)
+        self.trainable = [weights for weights in self.model.parameters() if weights.requires_grad]
+        groups = [
+            {"params": [p for p in self.trainable if p.ndim > 1]},
+            # Biases and norms are not decayed.
+            {"params": [p for p in self.trainable if p.ndim <= 1], "weight_decay": 0.0},
+        ]
+        optimizer = torch.optim.AdamW(groups, weight_decay=self.stage.weight_decay, fused=True)
+        self.objective, self.optimizer = self.accelerator.prepare(Objective(self.model), optimizer)
+        self.steps_per_epoch = math.ceil(len(self.examples) / self.stage.batch_size)
+        self.position = Position()
+        self.unread_losses: list[dict[str, Tensor]] = []
+        self.checkpoint_due = math.inf
+
+    def run(self) -> list[Epoch]:
+        """Trains the model in place, from the checkpoint if there is one. Returns the history."""
+        if self.checkpoint.exists():
+            self._load()
+        self.checkpoint_due = time.monotonic() + FIRST_CHECKPOINT_SECONDS
+        history = self.position.history
+        while len(history) < self.stage.epochs and not self._out_of_patience():
+            started = time.monotonic()
+            self._train_epoch(len(history))
+            self._end_epoch(started)
+        if self.position.best_weights:
+            self.model.load_state_dict(self.position.best_weights)
+        return history
+
+    def _train_epoch(self, epoch: int) -> None:
+        batches = shuffled_batches(self.examples.lengths, self.stage, self.seed, epoch)
+        first = self.position.step - epoch * self.steps_per_epoch
+        self.objective.train()
+        with progress(f"{self.title}, epoch {epoch + 1}", len(batches)) as advance:
+            for done, rows in enumerate(batches[first:], start=first + 1):
+                self._step(self.examples.batch(rows, self.accelerator.device, with_targets=True))
+                advance(done)
+                if len(self.unread_losses) == LOSS_CHECK_STEPS:
+                    self._read_losses()
+                if time.monotonic() >= self.checkpoint_due:
+                    self._save()
+        self._read_losses()
+
+    def _step(self, batch: Batch) -> None:
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.stage.lr * self._rate_factor()
+        losses = self.objective(batch)
+        self.accelerator.backward(sum(losses.values()))
+        if self.stage.clip_value or self.stage.clip_norm:
+            self.accelerator.unscale_gradients()
+        if self.stage.clip_value:
+            nn.utils.clip_grad_value_(self.trainable, self.stage.clip_value)
+        if self.stage.clip_norm:
+            nn.utils.clip_grad_norm_(self.trainable, self.stage.clip_norm)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        self.position.step += 1
+        self.unread_losses.append({name: loss.detach() for name, loss in losses.items()})
+
+    def _rate_factor(self) -> float:
+        if self.stage.schedule == "plateau":
+            losses = [
+                epoch.get("validation_loss", -at) for at, epoch in enumerate(self.position.history)
+            ]
+            return self.stage.plateau_factor ** plateaus(losses, self.stage.plateau_epochs)
+        if self.stage.schedule == "constant":
+            return 1.0
+        total = self.stage.epochs * self.steps_per_epoch
+        warmup = int(self.stage.warmup * total)
+        step = self.position.step
+        return (step + 1) / warmup if step < warmup else (total - step) / (total - warmup)
+
+    def _read_losses(self) -> None:
+        first = self.position.step - len(self.unread_losses)
+        for step, losses in enumerate(self.unread_losses, start=first):
+            for name, loss in losses.items():
+                value = loss.item()
+                self._require_finite(value, f"the {name} loss", step)
+                self.position.loss_sums[name] = self.position.loss_sums.get(name, 0.0) + value
+        self.unread_losses.clear()
+
+    def _require_finite(self, value: float, what: str, step: int) -> None:
+        if not math.isfinite(value):
+            epoch, within = divmod(step, self.steps_per_epoch)
+            raise UserError(
+                f"{self.title}: {what} became {value} in epoch {epoch + 1}, step {within + 1}. "
+                "Try a lower train.lr (assist.lr in the assist stage), or train.clip_norm=1."
+            )
+
+    def _end_epoch(self, started: float) -> None:
+        position = self.position
+        epoch = {
+            f"{k}_loss": total / self.steps_per_epoch for k, total in position.loss_sums.items()
+        }
+        line = f"{self.title}, epoch {len(position.history) + 1}: loss {sum(epoch.values()):.3f}"
+        position.loss_sums.clear()
+        position.history.append(epoch)
+        if self.validation:
+            problem, targets = self.model.problem, self.validation.targets
+            logits = compute_logits(self.model, self.validation)
+            epoch["validation_loss"] = problem.loss(logits, torch.tensor(targets)).item()
+            self._require_finite(epoch["validation_loss"], "the validation loss", position.step - 1)
+            epoch["validation_merit"] = merit(score(logits, targets, problem.labels, []))
+            measure = "accuracy" if problem.labels.names else "MAE"
+            line += f", validation {measure} {abs(epoch['validation_merit']):.4f}"
+            if best_epoch(position.history) == len(position.history):
+                weights = self.model.state_dict().items()
+                position.best_weights = {name: w.to("cpu", copy=True) for name, w in weights}
+        notice(f"{line} ({time.monotonic() - started:.0f} s)")
+        self.on_epoch({"epoch": len(position.history), **epoch})
+
+    def _out_of_patience(self) -> bool:
+        history = self.position.history
+        return (
+            bool(self.validation and history)
+            and len(history) - best_epoch(history) >= self.patience
+        )
+
+    def _stateful(self) -> dict[str, Any]:
+        parts = {
+            "model": self.model,
+            "optimizer": self.optimizer,
+            "scaler": self.accelerator.scaler,
+        }
+        return {name: part for name, part in parts.items() if part is not None}
+
+    def _save(self) -> None:
+        started = time.monotonic()
+        self._read_losses()
+        state = {name: part.state_dict() for name, part in self._stateful().items()}
+        device = self.accelerator.device
+        state["position"] = vars(self.position)
+        state["random"] = {"cpu": torch.get_rng_state()}
+        if device.type != "cpu":
+            state["random"][device.type] = torch.get_device_module(device).get_rng_state()
+        with workspace.replacing_file(self.checkpoint) as draft, draft.open("wb") as file:
+            torch.save(state, file)
+        self.checkpoint_due = time.monotonic() + CHECKPOINT_RATIO * (time.monotonic() - started)
+
+    def _load(self) -> None:
+        state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+        for name, part in self._stateful().items():
+            if name in state:
+                part.load_state_dict(state[name])
+        self.position = Position(**state["position"])
+        device = self.accelerator.device
+        torch.set_rng_state(state["random"]["cpu"])
+        if device.type != "cpu" and device.type in state["random"]:
+            torch.get_device_module(device).set_rng_state(state["random"][device.type])
+        epoch, step = divmod(self.position.step, self.steps_per_epoch)
+        notice(f"{self.title}: resuming in epoch {epoch + 1}, after step {step}.")
+
+
+def shuffled_batches(lengths: np.ndarray, stage: Stage, seed: int, epoch: int) -> list[np.ndarray]:
+    """Every row once. The order depends on nothing but the arguments, so an epoch can resume."""
+    generator = np.random.default_rng([seed, epoch])
+    order = generator.permutation(len(lengths))
+    window = stage.batch_size * stage.sort_window
+    order = order[np.lexsort((lengths[order], np.arange(len(order)) // window))]
+    batches = np.split(order, range(stage.batch_size, len(order), stage.batch_size))
+    return [batches[at] for at in generator.permutation(len(batches))]
+
+
+def best_epoch(history: list[Epoch]) -> int:
+    """Counted from 1. A small validation split often ties, and then the lower loss wins."""
+    ranks = [(epoch["validation_merit"], -epoch["validation_loss"]) for epoch in history]
+    return ranks.index(max(ranks)) + 1
+
+
+def plateaus(losses: list[float], length: int) -> int:
+    """How many times `length` epochs have gone by without a new lowest loss."""
+    lowest, waited, count = math.inf, 0, 0
+    for loss in losses:
+        lowest, waited = (loss, 0) if loss < lowest else (lowest, waited + 1)
+        if waited == length:
+            count, waited = count + 1, 0
+    return count

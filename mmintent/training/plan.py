@@ -1,0 +1,96 @@
+"""Gathers and checks all that a run needs, so that a mistake shows before any long work."""
+
+import os
+from dataclasses import dataclass, replace
+from importlib.metadata import version
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import torch
+
+from mmintent import __version__, workspace
+from mmintent.config import Config, flatten
+from mmintent.console import notice
+from mmintent.errors import UserError
+from mmintent.inference.corpus_rows import Rows, join_features
+from mmintent.inference.examples import Examples
+from mmintent.models.interface import Problem
+from mmintent.models.registry import resolve_method
+from mmintent.models.text_encoder import TextEncoder
+from mmintent.sampling import stratified_subset
+from mmintent.store.corpus import Corpus, open_corpus
+from mmintent.store.features import open_features
+from mmintent.store.run import FORMAT_VERSION, RunManifest
+from mmintent.training.assist import KEYWORDS, AssistSet, load_assist_set
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    manifest: RunManifest
+    problem: Problem
+    encoder: TextEncoder
+    examples: dict[str, Examples]
+    test_rows: Rows
+    assist_set: AssistSet | None
+
+
+def make_plan(config: Config) -> Plan:
+    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        raise UserError("A run trains on one device. Start `mmintent train` without a launcher.")
+    config = _with_absolute_paths(resolve_method(config))
+    corpus = open_corpus(config.corpus)
+    features = {
+        modality: open_features(corpus.name, modality, media.features)
+        for modality, media in config.media.items()
+    }
+    chosen = {split: np.arange(len(table)) for split, table in corpus.splits.items()}
+    chosen["train"] = _train_rows(corpus, config)
+    rows, counts = join_features(corpus, chosen, features, config)
+    assist_set = load_assist_set(config, corpus, chosen["train"])
+
+    encoder = TextEncoder.pretrained(config.text)
+    examples = {
+        split: Examples.from_texts(encoder, part.texts, part.targets, part.media)
+        for split, part in rows.items()
+    }
+    counts["text_cut"] = sum(part.texts_cut for part in examples.values())
+    if counts["text_cut"]:
+        notice(f"{counts['text_cut']:,} texts are cut to text.max_tokens={encoder.max_tokens}.")
+    counts |= {split: len(part) for split, part in examples.items()}
+    counts |= assist_set.counts if assist_set else {}
+
+    infos = {modality: found.info for modality, found in features.items()}
+    for modality, info in infos.items():
+        config = replace(config, **{modality: replace(config.media[modality], features=info.name)})  # type: ignore[arg-type]
+    # Inputs count by their content, not by where they lie. Seeds can be added to a run.
+    identity = flatten(msgspec.json.decode(msgspec.json.encode(config)))
+    del identity["seeds"]
+    identity["corpus"] = corpus.manifest.fingerprint
+    identity["text.encoder"] = encoder.digest()
+    identity["assist.data"] = assist_set and workspace.digest([assist_set.texts, assist_set.labels])
+    identity |= {f"{name}.features": workspace.digest(info.origin) for name, info in infos.items()}
+    versions = {"mmintent": __version__, "torch": str(torch.__version__)}
+    versions["transformers"] = version("transformers")
+    manifest = RunManifest(FORMAT_VERSION, identity, corpus.labels, infos, counts, versions)
+    problem = Problem(corpus.labels, {modality: info.width for modality, info in infos.items()})
+    return Plan(config, manifest, problem, encoder, examples, rows["test"], assist_set)
+
+
+def _train_rows(corpus: Corpus, config: Config) -> np.ndarray:
+    targets = corpus.targets("train")
+    rows = stratified_subset(targets, config.train.fraction, config.train.subset_seed)
+    if corpus.labels.out_of_scope and not config.train.out_of_scope:
+        return rows[targets[rows] != len(corpus.labels.names) - 1]
+    return rows
+
+
+def _with_absolute_paths(config: Config) -> Config:
+    """So that the stored settings repeat the run from any folder."""
+    data, encoder = config.assist.data, Path(config.text.encoder).expanduser()
+    data = data.lower() if data.lower() in KEYWORDS else str(Path(data).expanduser().resolve())
+    config = replace(config, assist=replace(config.assist, data=data))
+    if encoder.is_dir():
+        config = replace(config, text=replace(config.text, encoder=str(encoder.resolve())))
+    return config

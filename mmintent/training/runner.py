@@ -1,0 +1,126 @@
+"""`train`: a recipe's seeds, each trained, scored once and stored."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_model
+
+from mmintent import workspace
+from mmintent.console import notice
+from mmintent.errors import UserError, some
+from mmintent.inference.decisions import compute_logits, decide, fit_thresholds, label_of, score
+from mmintent.metrics import over_seeds
+from mmintent.models.registry import build_model
+from mmintent.recipe_files import Overrides, config_yaml, flat_overrides, load_recipe
+from mmintent.store import run as stored
+from mmintent.store.run import Run
+from mmintent.training.assist import assist
+from mmintent.training.loop import Loop, best_epoch
+from mmintent.training.plan import Plan, make_plan
+
+
+def train(
+    recipe: str | Path,
+    overrides: Overrides = (),
+    *,
+    seeds: Sequence[int] | str | None = None,
+    out: str | Path | None = None,
+) -> Run:
+    """Trains a recipe, or goes on with it. Seeds that the run already has are not trained again.
+
+    Without `out`, the run's folder in the workspace is named after its settings and inputs.
+    """
+    settings = flat_overrides(overrides)
+    if seeds is not None:
+        settings["seeds"] = seeds if isinstance(seeds, str) else list(seeds)
+    plan = make_plan(load_recipe(recipe, settings).config)
+    config = plan.config
+    name = f"{config.method}-{config.corpus}-{workspace.digest(plan.manifest.identity)[:8]}"
+    folder = Path(out).expanduser() if out else workspace.home() / "runs" / name
+    with workspace.exclusive(folder):
+        run = _claim(folder, plan)
+        for seed in config.seeds:
+            if seed in run.finished_seeds():
+                notice(f"Seed {seed} is already trained in {folder}.")
+            else:
+                _train_seed(run, plan, seed)
+        summary = over_seeds(run.finished_seeds(), ("validation", "test"))
+        workspace.write_json(folder / stored.METRICS, summary)
+    return run
+
+
+def _claim(folder: Path, plan: Plan) -> Run:
+    """Starts the folder, or makes sure that what it holds came from the same settings."""
+    if (folder / stored.MANIFEST).exists():
+        before, now = stored.read_manifest(folder).identity, plan.manifest.identity
+        changed = [key for key in before | now if before.get(key) != now.get(key)]
+        if changed and any(folder.glob("seed-*/*")):
+            raise UserError(
+                f"{folder} holds a run that differs in {some(changed)}. "
+                "Choose another --out, or delete that folder."
+            )
+    elif folder.is_file() or any(folder.glob("[!.]*")):
+        raise UserError(f"{folder} holds something other than a run. Choose another --out.")
+    workspace.write_json(folder / stored.MANIFEST, plan.manifest)
+    run = Run(folder, plan.manifest, plan.config)
+    finished = run.finished_seeds()
+    config = replace(plan.config, seeds=tuple(sorted({*plan.config.seeds, *finished})))
+    if len(finished) < len(config.seeds):
+        # The summary marks the whole run as finished, and is made again from the seeds' own.
+        (folder / stored.METRICS).unlink(missing_ok=True)
+    with workspace.replacing_file(folder / stored.CONFIG) as draft:
+        draft.write_text(config_yaml(config), encoding="utf-8")
+    if not finished:
+        plan.encoder.describe(folder / stored.ENCODER)
+    return replace(run, config=config)
+
+
+def _train_seed(run: Run, plan: Plan, seed: int) -> None:
+    config, labels, folder = plan.config, plan.problem.labels, run.seed_folder(seed)
+    train, validation, test = (plan.examples[split] for split in ("train", "validation", "test"))
+    checkpoint = folder / "checkpoint.pt"
+    encoder = copy.deepcopy(plan.encoder)
+    if plan.assist_set and not checkpoint.exists():
+        assist(encoder, plan.assist_set, config, seed)
+    torch.manual_seed(seed)
+    model = build_model(config, encoder, plan.problem)
+    patience = config.train.patience
+    loop = Loop(model, train, config.train, seed, f"Seed {seed}", checkpoint, validation, patience)
+    history = loop.run()
+
+    thresholds = []
+    if labels.out_of_scope:
+        thresholds = fit_thresholds(compute_logits(model, train), train.targets)
+    logits = compute_logits(model, test)
+    decisions, confidences = (
+        decide(logits, labels, thresholds),
+        logits.softmax(-1).amax(-1).tolist(),
+    )
+    rows = plan.test_rows
+    predictions = [
+        {
+            "id": rows.ids[at],
+            "label": label_of(rows.targets[at], labels),
+            "prediction": label_of(decisions[at], labels),
+            "confidence": confidences[at] if labels.names else None,
+            "text": rows.texts[at],
+        }
+        for at in range(len(test))
+    ]
+    figures = {
+        "validation": score(
+            compute_logits(model, validation), validation.targets, labels, thresholds
+        ),
+        "test": score(logits, test.targets, labels, thresholds),
+        "best_epoch": best_epoch(history),
+        "thresholds": thresholds,
+        "history": history,
+    }
+    with workspace.replacing_file(folder / stored.WEIGHTS) as draft:
+        save_model(model, str(draft))
+    workspace.write_json_lines(folder / stored.PREDICTIONS, predictions)
+    workspace.write_json(folder / stored.METRICS, figures)
+    checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,128 @@
+"""Where state lives, and how it is written so that a kill never leaves half of it."""
+
+import hashlib
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from mmintent.errors import UserError
+
+BUNDLED = Path(__file__).parent / "data"
+
+T = TypeVar("T")
+
+
+def home() -> Path:
+    return Path(os.environ.get("MMINTENT_HOME") or "workspace").expanduser()
+
+
+def checked_name(name: str) -> str:
+    """A corpus name becomes a folder name, so it must not reach outside the workspace."""
+    if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+        raise UserError(
+            f"{name!r} cannot name a corpus. Use letters, digits, '-', '_' and '.', as in: "
+            "mmintent prepare my-corpus --source FILE"
+        )
+    return name.lower()
+
+
+def digest(value: Any) -> str:
+    """A short, stable identity for plain data."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def exclusive(target: Path, wait: bool = False) -> Iterator[None]:
+    """One writer at a time. The system drops the lock when its holder dies."""
+    from filelock import FileLock, Timeout
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(_sibling(target, "lock"))
+    try:
+        lock.acquire(blocking=wait)
+    except Timeout:
+        raise UserError(
+            f"Another mmintent process is writing {target}. Wait for it to end, or stop it."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def replacing_file(path: Path) -> Iterator[Path]:
+    """Yields a draft that takes the place of `path` only if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = _sibling(path, "draft")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing_folder(path: Path) -> Iterator[Path]:
+    """As `replacing_file`. Read such a folder through `current_folder`."""
+    draft, previous = _sibling(path, "draft"), _sibling(path, "previous")
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(parents=True)
+    try:
+        yield draft
+        if path.exists():
+            shutil.rmtree(previous, ignore_errors=True)
+            path.rename(previous)
+        draft.rename(path)
+        shutil.rmtree(previous, ignore_errors=True)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def current_folder(path: Path) -> Path:
+    """Swapping a folder takes two renames; after a kill between them, the old copy counts."""
+    previous = _sibling(path, "previous")
+    return previous if previous.exists() and not path.exists() else path
+
+
+def write_json(path: Path, value: Any) -> None:
+    with replacing_file(path) as draft:
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(value)) + b"\n")
+
+
+def write_json_lines(path: Path, rows: Iterable[Any]) -> None:
+    with replacing_file(path) as draft:
+        draft.write_bytes(msgspec.json.Encoder().encode_lines(rows))
+
+
+def decode_versioned(data: bytes, kind: type[T], newest: int, place: Path) -> T:
+    """Reads a stored JSON record, unless a later release wrote it in a later format."""
+    try:
+        record = msgspec.json.decode(data, type=dict)
+        version = record.get("format_version", 0)
+        if version > newest:
+            raise UserError(
+                f"{place} has format version {version}, and this mmintent reads up to {newest}. "
+                "Upgrade mmintent."
+            )
+        return msgspec.convert(record, kind)
+    except msgspec.DecodeError as error:
+        raise UserError(f"{place} is damaged: {error}. Delete it and make it again.") from None
+
+
+def _sibling(path: Path, role: str) -> Path:
+    path = path.absolute()
+    return path.with_name(f".{path.name}.{role}")
