@@ -26,8 +26,8 @@ T = TypeVar("T")
 class Text:
     encoder: Name = "google-bert/bert-base-uncased"
     max_tokens: Annotated[int, Meta(ge=4)] = 128
-    # An encoder that has no pooler gives the mean of its tokens.
-    pooling: Literal["pooler", "mean"] = "pooler"
+    # `auto` is the pooler where pre-training trained one (BERT, ALBERT), else the tokens' mean.
+    pooling: Literal["auto", "pooler", "mean"] = "auto"
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,9 @@ def probabilities(known: Any, targets: np.ndarray, unknown: Any, classes: int) -
     model = SGDClassifier(
         "log_loss", alpha=0.1 / len(targets), max_iter=passes, tol=None, random_state=0, n_jobs=-1
     )
-    result[:, seen] = model.fit(known, targets).predict_proba(unknown)
+    # Every class weighs the same, or each row of a rare intent would look mislabelled.
+    weights = len(targets) / len(seen) / np.bincount(targets)[targets]
+    result[:, seen] = model.fit(known, targets, sample_weight=weights).predict_proba(unknown)
     return result
 
 

@@ -1,11 +1,12 @@
 """Finds a recipe and resolves it, with overrides, into a `Config`.
 
 `METHOD/CORPUS` is three files, each stating only what differs from the ones before it:
-`corpora.yaml`'s entry for the corpus, `METHOD/base.yaml` and, if there is one, `METHOD/CORPUS.yaml`.
+`corpora.yaml`'s entry for the corpus, `METHOD/base.yaml` and, if any, `METHOD/CORPUS.yaml`.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ FOLDER = workspace.BUNDLED / "recipes"
 
 # `{"train.lr": 1e-4}`, `{"train": {"lr": 1e-4}}` or `["train.lr=1e-4"]`
 Overrides = Mapping[str, Any] | Sequence[str]
+Seeds = Sequence[int] | str | None
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,21 @@ class Recipe:
     def to_yaml(self) -> str:
         comment = "".join(f"# {line}\n" for line in self.note.splitlines())
         return comment + config_yaml(self.config)
+
+
+@dataclass(frozen=True)
+class Suite:
+    note: str
+    # By row title and column title.
+    cells: dict[tuple[str, str], Config]
+
+
+@dataclass(frozen=True)
+class _SuiteFile:
+    rows: dict[str, dict[str, Any]]
+    columns: dict[str, dict[str, Any]]
+    settings: dict[str, Any] = field(default_factory=dict)
+    note: str = ""
 
 
 def recipes(recipe: str | Path | None = None) -> list[str] | Recipe:
@@ -61,14 +78,46 @@ def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
     return Recipe(str(recipe), "\n".join(note.strip() for note in notes if note), config)
 
 
-def flat_overrides(overrides: Overrides) -> dict[str, Any]:
+def suite_notes() -> dict[str, str]:
+    paths = sorted((FOLDER / "suites").glob("*.yaml"))
+    return {path.stem: read_yaml(path)["note"].strip().splitlines()[0] for path in paths}
+
+
+def load_suite(name: str | Path, overrides: Overrides = (), seeds: Seeds = None) -> Suite:
+    """A cell's settings are the suite's, then the overrides, then its column's and its row's."""
+    shipped = suite_notes()
+    path = FOLDER / "suites" / f"{name}.yaml" if name in shipped else Path(name)
+    if not path.is_file():
+        raise UserError(f"There is no suite {name}. {suggest(str(name), shipped)}")
+    content = read_yaml(path)
+    for key in content.keys() - _SuiteFile.__dataclass_fields__.keys():
+        raise UserError(
+            f"{path}: unknown key {key}. {suggest(key, _SuiteFile.__dataclass_fields__)}"
+        )
+    try:
+        file = msgspec.convert(content, _SuiteFile)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path} is not a suite: {error}.") from None
+    shared = flatten(file.settings) | flat_overrides(overrides, seeds)
+    cells = {}
+    for (row, of_row), (column, of_column) in product(file.rows.items(), file.columns.items()):
+        settings = shared | flatten(of_column) | flatten(of_row)
+        if not {"method", "corpus"} <= settings.keys():
+            raise UserError(f"{path}: the run for {row}, {column} needs a method and a corpus.")
+        recipe = f"{settings.pop('method')}/{settings.pop('corpus')}"
+        cells[row, column] = load_recipe(recipe, settings).config
+    return Suite(file.note, cells)
+
+
+def flat_overrides(overrides: Overrides, seeds: Seeds = None) -> dict[str, Any]:
+    chosen = {} if seeds is None else {"seeds": seeds if isinstance(seeds, str) else list(seeds)}
     if isinstance(overrides, Mapping):
-        return flatten(overrides)
+        return flatten(overrides) | chosen
     pairs = [override.partition("=") for override in overrides]
     for key, equals, _ in pairs:
         if not equals:
             raise UserError(f"{key!r} is not a setting. Write KEY=VALUE, as in train.lr=1e-4")
-    return {key.strip(): value for key, _, value in pairs}
+    return {key.strip(): value for key, _, value in pairs} | chosen
 
 
 def config_yaml(config: Config) -> str:

@@ -150,9 +150,12 @@ def _delimited_rows(path: Path, required: Headings) -> NumberedRows:
 def _split_lines(
     path: Path, lines: list[str], skipped: int, separator: str, quoted: bool = True
 ) -> NumberedRows:
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(
-        lines, delimiter=separator, skipinitialspace=True, strict=True, quoting=quoting
+        lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
     rows: list[tuple[int, list[str]]] = []
     number = skipped + 1
@@ -235,7 +238,7 @@ def _sheet_rows(path: Path, required: Headings) -> NumberedRows:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_path(path)
+        book = CalamineWorkbook.from_path(path, load_merged_cells=False)
         sheets = {
             name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
             for name in book.sheet_names

@@ -85,8 +85,10 @@ class Download:
         self.foreign_folders = passed_over.keys() - by_folder.keys()
         if not by_folder:
             wanted = f"{stem}.csv" if stem else "train.tsv, dev.tsv and test.tsv"
-            reasons = [error for errors in passed_over.values() for error in errors]
-            found = reasons or [path.relative_to(self.root) for path in self.files] or ["no files"]
+            reasons = [str(errors[0]) for errors in passed_over.values()]
+            found = (
+                reasons or [str(path.relative_to(self.root)) for path in self.files] or ["no files"]
+            )
             raise UserError(f"Looked for {wanted} under {self.root}, and found:{bullets(found)}")
         return list(by_folder.values())
 
@@ -171,7 +173,7 @@ def _content(rows: list[Row]) -> list[tuple[str, str, str]]:
 
 
 def _shared_depth(first: Path, second: Path) -> int:
-    return len(os.path.commonprefix([first.parts, second.parts]))
+    return len(Path(os.path.commonpath([first, second])).parts)
 
 
 def _list_files(root: Path) -> list[Path]:

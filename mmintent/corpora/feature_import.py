@@ -63,7 +63,7 @@ def _rows(
                 f"{file.path}, key {key}: {frames.shape[1]} wide, where earlier rows are {width}."
             )
         if not max(frames.max(), -frames.min()) <= FLOAT16_MAX:
-            mended += np.count_nonzero(~(np.abs(frames) <= FLOAT16_MAX))
+            mended += int(np.count_nonzero(~(np.abs(frames) <= FLOAT16_MAX)))
             frames = np.nan_to_num(frames, posinf=0, neginf=0).clip(-FLOAT16_MAX, FLOAT16_MAX)
         yield key, text, frames.astype(np.float16)
     if not width:

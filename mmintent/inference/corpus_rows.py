@@ -29,7 +29,7 @@ def join_features(
         table = corpus.splits[split].take(numbers)
         ids, texts = table["id"].to_pylist(), table["text"].to_pylist()
         splits[split] = Rows(ids, texts, table["label"].to_numpy(), {})
-    counts = {}
+    counts: dict[str, int] = {}
     for modality, source in features.items():
         limit = config.media[modality].max_frames
         blank = np.zeros((1, source.info.width), np.float16)
@@ -49,9 +49,9 @@ def join_features(
         problem = f"{len(missing):,} rows of {corpus.name} have no {modality} features"
         if config.train.missing_features == "error":
             raise UserError(
-                f"{problem}: {some(missing, 12)}.\nAdd them and run: mmintent prepare {corpus.name} "
-                "--source FOLDER\nOr train with train.missing_features=blank, which keeps those "
-                "rows and gives each one blank frame."
+                f"{problem}: {some(missing, 12)}.\n"
+                f"Add them and run: mmintent prepare {corpus.name} --source FOLDER\n"
+                "Or add train.missing_features=blank, to keep each such row with one blank frame."
             )
         notice(f"{problem}, and get one blank frame each: {some(missing, 12)}.")
     return splits, counts

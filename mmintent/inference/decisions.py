@@ -24,11 +24,12 @@ def compute_logits(model: Method, examples: Examples) -> torch.Tensor:
 def fit_thresholds(train_logits: torch.Tensor, train_targets: np.ndarray) -> list[float]:
     """For each class, the sigmoid under which a row is out of scope: max(0.5, 1 - s).
 
-    s is the root mean square of 1 - p over the class's training rows.
+    s is the root mean square of 1 - p over the class's training rows. A class with none is never
+    accepted.
     """
     shortfall = 1 - train_logits.sigmoid().numpy()
     own = (shortfall[train_targets == index, index] for index in range(shortfall.shape[1]))
-    return [max(0.5, 1 - float(np.sqrt(np.mean(s**2)))) if len(s) else 0.5 for s in own]
+    return [max(0.5, 1 - float(np.sqrt(np.mean(s**2)))) if len(s) else 1.0 for s in own]
 
 
 def decide(logits: torch.Tensor, labels: Labels, thresholds: list[float]) -> np.ndarray:

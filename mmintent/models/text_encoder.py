@@ -22,7 +22,9 @@ class TextEncoder(nn.Module):
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.width: int = model.config.hidden_size
         self.uses_pooler = getattr(self.model, "pooler", None) is not None
-        if settings.pooling == "mean":
+        if settings.pooling == "mean" or (
+            settings.pooling == "auto" and not _trained_pooler(model.config)
+        ):
             self.freeze_pooler()
         # RoBERTa and its kin spend two positions on an offset.
         positions = getattr(model.config, "max_position_embeddings", 0) - 2
@@ -85,3 +87,9 @@ class TextEncoder(nn.Module):
         output = self.model(**{given: text.values}, attention_mask=text.mask.long())
         states = Steps(output.last_hidden_state, text.mask)
         return states, output.pooler_output if self.uses_pooler else masked_mean(states)
+
+
+def _trained_pooler(config: Any) -> bool:
+    """RoBERTa's pooler is random, and a sentence encoder's (a bare `BertModel`) is left over."""
+    has_head = any("For" in name for name in config.architectures or ())
+    return config.model_type in ("bert", "albert") and has_head

@@ -55,15 +55,25 @@ def write_utterances(path: Path, rows: list[dict], job: str, demonstrations: lis
 
 def make_way(path: Path, job: str) -> Path | None:
     """Moves aside what other settings, or an editor, left at `path`. Returns where it went."""
-    if not path.exists():
+    if not path.exists() or _is_output_of(path, job):
         return None
     earlier, sha256 = read_provenance(path), workspace.file_sha256(path)
-    if earlier and (earlier.job, earlier.sha256) == (job, sha256):
-        return None
     kept = path.with_name(f"{path.stem}.earlier-{sha256[:8]}{path.suffix}")
     if earlier:
         workspace.write_json(provenance_path(kept), earlier)
     return path.replace(kept)
+
+
+def discard(path: Path, job: str) -> None:
+    """Deletes a file that `job` wrote and nobody has changed."""
+    if path.exists() and _is_output_of(path, job):
+        path.unlink()
+        provenance_path(path).unlink()
+
+
+def _is_output_of(path: Path, job: str) -> bool:
+    record = read_provenance(path)
+    return record is not None and (record.job, record.sha256) == (job, workspace.file_sha256(path))
 
 
 def fingerprint(text: str) -> str:

@@ -43,7 +43,7 @@ def tidy(text: str) -> str:
             inner, closed, rest = text[len(opening) :].rpartition(closing)
             # In `"Stop," he said, "now."` the first and last marks are not a pair.
             if closed and rest in ("", ",", ".") and (closing in "'’" or closing not in inner):
-                return _MARKER.sub("", inner.strip())
+                return tidy(inner)
     return text.strip('"') if text.count('"') == 1 else text
 
 

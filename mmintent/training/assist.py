@@ -1,4 +1,4 @@
-"""Assist learning: the text encoder trains on synthetic utterances first, under a head of its own."""
+"""Assist learning: the text encoder first trains on synthetic utterances, with its own head."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,13 +35,11 @@ class AssistSet:
 
 def load_assist_set(config: Config, corpus: Corpus, train_rows: np.ndarray) -> AssistSet | None:
     """The cleaned utterances. `train_rows` are the rows of train that this run may see."""
-    if config.assist.data == "none":
+    path = locate_assist_set(config, corpus)
+    if path is None:
         return None
-    if corpus.labels.task == "regression":
-        raise UserError(
-            f"Assist learning needs classes, and {corpus.name} has none. Add assist.data=none"
-        )
-    path = _locate(config)
+    if config.assist.data == "published":
+        notice("The SDIF-DA authors prompted for their utterances with all three MIntRec splits.")
     train_texts = corpus.splits["train"]["text"].take(train_rows).to_pylist()
     if unseen := utterances.unseen_demonstrations(path, train_texts):
         problem = f"{path} was prompted with {unseen:,} rows that this run does not train on"
@@ -86,16 +84,19 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
         checkpoint.unlink(missing_ok=True)
 
 
-def _locate(config: Config) -> Path:
-    if config.assist.data == "published":
-        notice("The SDIF-DA authors prompted for their utterances with all three MIntRec splits.")
-        return downloads.fetch("sdif-da", "assist.data=FILE") / "augment_train.tsv"
-    if config.assist.data == "augment":
-        path = utterances.default_path(
-            config.corpus, config.train.fraction, config.train.subset_seed
+def locate_assist_set(config: Config, corpus: Corpus) -> Path | None:
+    if config.assist.data == "none":
+        return None
+    if corpus.labels.task == "regression":
+        raise UserError(
+            f"Assist learning needs classes, and {corpus.name} has none. Add assist.data=none"
         )
-    else:
-        path = Path(config.assist.data)
+    if config.assist.data == "published":
+        return downloads.fetch("sdif-da", "assist.data=FILE") / "augment_train.tsv"
+    path = Path(config.assist.data)
+    if config.assist.data == "augment":
+        train = config.train
+        path = utterances.default_path(_intents_name(config), train.fraction, train.subset_seed)
     if not path.is_file():
         out = "" if config.assist.data == "augment" else f" --out {path}"
         raise UserError(
@@ -105,8 +106,18 @@ def _locate(config: Config) -> Path:
     return path
 
 
+def _intents_name(config: Config) -> str:
+    """As in the paper, binary MIntRec learns from the twenty intents. Its subsets are its own."""
+    shared = config.corpus == "mintrec-binary" and config.train.fraction == 1
+    return (
+        "mintrec"
+        if shared and not utterances.default_path(config.corpus).exists()
+        else config.corpus
+    )
+
+
 def _augment_command(config: Config) -> str:
-    command = f"mmintent augment --intents {config.corpus} --n 1250"
+    command = f"mmintent augment --intents {_intents_name(config)} --n 1250"
     if config.train.fraction < 1:
         command += f" --fraction {config.train.fraction:g} --subset-seed {config.train.subset_seed}"
     return command

@@ -75,7 +75,7 @@ class Loop:
         )
         self.model.to(self.accelerator.device)
         self.trainable = [weights for weights in self.model.parameters() if weights.requires_grad]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in self.trainable if p.ndim > 1]},
             # Biases and norms are not decayed.
             {"params": [p for p in self.trainable if p.ndim <= 1], "weight_decay": 0.0},

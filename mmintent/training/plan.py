@@ -20,9 +20,9 @@ from mmintent.models.registry import resolve_method
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.sampling import stratified_subset
 from mmintent.store.corpus import Corpus, open_corpus
-from mmintent.store.features import open_features
+from mmintent.store.features import FeatureSet, open_features
 from mmintent.store.run import FORMAT_VERSION, RunManifest
-from mmintent.training.assist import KEYWORDS, AssistSet, load_assist_set
+from mmintent.training.assist import KEYWORDS, AssistSet, load_assist_set, locate_assist_set
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Plan:
     assist_set: AssistSet | None
 
 
-def make_plan(config: Config) -> Plan:
+def check_inputs(config: Config) -> tuple[Config, Corpus, dict[str, FeatureSet]]:
+    """The quick part of planning: is everything there that the settings name?"""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError("A run trains on one device. Start `mmintent train` without a launcher.")
     config = _with_absolute_paths(resolve_method(config))
@@ -45,6 +46,12 @@ def make_plan(config: Config) -> Plan:
         modality: open_features(corpus.name, modality, media.features)
         for modality, media in config.media.items()
     }
+    locate_assist_set(config, corpus)
+    return config, corpus, features
+
+
+def make_plan(config: Config) -> Plan:
+    config, corpus, features = check_inputs(config)
     chosen = {split: np.arange(len(table)) for split, table in corpus.splits.items()}
     chosen["train"] = _train_rows(corpus, config)
     rows, counts = join_features(corpus, chosen, features, config)

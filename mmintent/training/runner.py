@@ -1,7 +1,6 @@
 """`train`: a recipe's seeds, each trained, scored once and stored."""
 
 import copy
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from mmintent.errors import UserError, some
 from mmintent.inference.decisions import compute_logits, decide, fit_thresholds, label_of, score
 from mmintent.metrics import over_seeds
 from mmintent.models.registry import build_model
-from mmintent.recipe_files import Overrides, config_yaml, flat_overrides, load_recipe
+from mmintent.recipe_files import Overrides, Seeds, config_yaml, flat_overrides, load_recipe
 from mmintent.store import run as stored
 from mmintent.store.run import Run
 from mmintent.training.assist import assist
@@ -26,17 +25,18 @@ def train(
     recipe: str | Path,
     overrides: Overrides = (),
     *,
-    seeds: Sequence[int] | str | None = None,
+    seeds: Seeds = None,
     out: str | Path | None = None,
 ) -> Run:
     """Trains a recipe, or goes on with it. Seeds that the run already has are not trained again.
 
     Without `out`, the run's folder in the workspace is named after its settings and inputs.
     """
-    settings = flat_overrides(overrides)
-    if seeds is not None:
-        settings["seeds"] = seeds if isinstance(seeds, str) else list(seeds)
-    plan = make_plan(load_recipe(recipe, settings).config)
+    config = load_recipe(recipe, flat_overrides(overrides, seeds)).config
+    return run_plan(make_plan(config), out)
+
+
+def run_plan(plan: Plan, out: str | Path | None = None) -> Run:
     config = plan.config
     name = f"{config.method}-{config.corpus}-{workspace.digest(plan.manifest.identity)[:8]}"
     folder = Path(out).expanduser() if out else workspace.home() / "runs" / name

@@ -32,7 +32,7 @@ class Settings:
 
 
 class Model(Method):
-    """B samples, L tokens, and d the text encoder's width. An absent medium's terms are left out."""
+    """B samples, L tokens, d the text encoder's width. An absent medium's terms are left out."""
 
     def __init__(self, text: TextEncoder, problem: Problem, settings: Settings) -> None:
         super().__init__(problem)

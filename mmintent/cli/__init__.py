@@ -1,0 +1,39 @@
+"""The command line. Each command parses, calls one function of the Python API, and prints."""
+
+import sys
+from typing import Any
+
+import click
+
+from mmintent import __version__
+from mmintent.cli import corpora, runs, utterances
+from mmintent.errors import UserError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError:
+            raise
+        except (UserError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+        except KeyboardInterrupt:
+            click.echo("\nStopped. The same command goes on from here.", err=True)
+            sys.exit(130)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def main() -> None:
+    """Multimodal intent detection. State lives under MMINTENT_HOME (default ./workspace)."""
+
+
+for command in (
+    *(corpora.prepare, corpora.inspect, corpora.export, utterances.augment, utterances.filter),
+    *(runs.recipes, runs.train, runs.suite, runs.evaluate, runs.predict),
+):
+    main.add_command(command)

@@ -1,0 +1,98 @@
+"""prepare, inspect and export."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+import mmintent
+from mmintent.cli.output import json_option, print_json, print_next, print_table
+from mmintent.schema import COLUMNS, SPLITS, Task
+
+SHOWN = 10
+
+
+def _column_options(command: Callable[..., None]) -> Callable[..., None]:
+    for column in reversed((*COLUMNS, "split")):
+        flag = f"--{column.replace('_', '-')}-column"
+        command = click.option(flag, column, metavar="NAME", help=f"Your heading for {column}.")(
+            command
+        )
+    return command
+
+
+@click.command()
+@click.argument("name")
+@click.option("--source", metavar="PATH", help="A download of the corpus, or your own table.")
+@_column_options
+@click.option(
+    "--task",
+    type=click.Choice(["classification", "regression"]),
+    help="Whether numeric labels are classes or scores.",
+)
+@click.option("--seed", type=click.IntRange(0), default=0, help="For a table with no split.")
+def prepare(name: str, source: str | None, task: Task | None, seed: int, **headings: str) -> None:
+    """Turn a corpus or your own table into a dataset.
+
+    NAME is mintrec, mintrec-binary, mintrec2, meld-da, mosi, mosei or sample. Without --source, its
+    annotations are downloaded. Any other NAME with --source is your own table of text and label.
+    """
+    columns = {column: heading for column, heading in headings.items() if heading}
+    done = mmintent.prepare(name, source, columns=columns, task=task, seed=seed)
+    sizes = ", ".join(f"{size:,} {split}" for split, size in done.sizes.items())
+    labels = f"{len(done.labels.names)} labels" if done.labels.names else "real-valued labels"
+    click.echo(f"{done.name}: {sizes}; {labels}.")
+    for title, rows in done.features.items():
+        click.echo(f"Features: {title}, for {rows:,} rows")
+    for line in done.credit.lines() if done.credit else []:
+        click.echo(line)
+    click.echo(f"Wrote {done.folder}")
+    print_next("inspect", done.name)
+
+
+@click.command()
+@click.argument("name")
+@json_option
+def inspect(name: str, as_json: bool) -> None:
+    """Show a corpus's balance, repeats and doubtful labels."""
+    report = mmintent.inspect(name)
+    if as_json:
+        return print_json(report)
+    words = {
+        f"words, {measure}": {split: report["words"][split][measure] for split in SPLITS}
+        for measure in ("mean", "p95", "max")
+    }
+    overview = {"rows": report["splits"], **words, **report["modalities"]}
+    overview["repeats of a text within the split"] = report["duplicates"]
+    for title, rows in ((report["name"], overview), ("label", report["labels"])):
+        print_table([title, *SPLITS], ([row, *values.values()] for row, values in rows.items()))
+    for pair, count in report["shared_texts"].items():
+        later, earlier = pair.split("_in_")
+        click.echo(f"{count:,} {later} rows have a text that is also in {earlier}.")
+    if report["task"] == "regression":
+        return print_next("train", f"text/{report['name']}")
+    _print_findings(report["conflicting_labels"], "texts carry several labels", ["text", "labels"])
+    columns = ["id", "text", "label", "suggested", "probability"]
+    _print_findings(
+        report["likely_mislabelled"], "rows may be mislabelled, by their words", columns
+    )
+    print_next("augment", "--intents", report["name"], "--n", 1250)
+
+
+@click.command()
+@click.argument("name")
+@click.option("--out", required=True, metavar="DIR", help="The folder to write into.")
+def export(name: str, out: str) -> None:
+    """Write a corpus as Parquet, a file for each split."""
+    for path in mmintent.export(name, out):
+        click.echo(f"Wrote {path}")
+
+
+def _print_findings(findings: dict[str, Any], what: str, columns: list[str]) -> None:
+    def cell(value: Any) -> Any:
+        return ", ".join(f"{k} {n}" for k, n in value.items()) if isinstance(value, dict) else value
+
+    more = " (--json lists more)" if findings["count"] > SHOWN else ""
+    click.echo(f"\n{findings['count']:,} {what}{more}.")
+    if rows := findings["examples"][:SHOWN]:
+        print_table(columns, ([cell(row[column]) for column in columns] for row in rows))

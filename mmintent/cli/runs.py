@@ -1,0 +1,114 @@
+"""recipes, train, suite, evaluate and predict."""
+
+from itertools import groupby, islice
+from typing import Any
+
+import click
+
+import mmintent
+from mmintent.cli.output import json_option, print_json, print_next, print_table
+
+overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
+seeds_option = click.option("--seeds", metavar="0,1,2", help="One model is trained for each.")
+SCORES_SHOWN = 5
+
+
+@click.command()
+@click.argument("recipe", required=False)
+def recipes(recipe: str | None) -> None:
+    """List the recipes, or print one in full to copy and edit."""
+    from mmintent.recipe_files import suite_notes
+
+    found = mmintent.recipes(recipe)
+    if not isinstance(found, list):
+        return click.echo(found.to_yaml(), nl=False)
+    by_method = groupby(found, key=lambda name: name.partition("/")[0])
+    print_table(["method", "recipes"], ((method, " ".join(names)) for method, names in by_method))
+    print_table(["suite", "what it runs"], suite_notes().items())
+    click.echo("METHOD/NAME also works for any corpus that you have prepared.")
+    print_next("recipes", "sdif-da/mintrec")
+
+
+@click.command()
+@click.argument("recipe")
+@overrides_argument
+@seeds_option
+@click.option("--out", metavar="DIR", help="By default, a folder named after the settings.")
+def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str | None) -> None:
+    """Train a recipe: METHOD/CORPUS or a YAML file."""
+    run = mmintent.train(recipe, overrides, seeds=seeds, out=out)
+    _print_scores(run.metrics)
+    click.echo(f"Wrote {run.folder}")
+    if run.manifest.features:
+        print_next("evaluate", run.folder, "--shuffle", next(iter(run.manifest.features)))
+    else:
+        print_next("predict", run.folder, "--text", "thanks for the help")
+
+
+@click.command()
+@click.argument("name")
+@overrides_argument
+@seeds_option
+def suite(name: str, overrides: tuple[str, ...], seeds: str | None) -> None:
+    """Train a table of runs, skipping those already done."""
+    done = mmintent.suite(name, overrides, seeds=seeds)
+    columns = list(dict.fromkeys(column for runs in done.runs.values() for column in runs))
+    for split in ("validation", "test"):
+        rows = [
+            [row, *(_headline(runs[c].metrics, split) if c in runs else "" for c in columns)]
+            for row, runs in done.runs.items()
+        ]
+        print_table([split, *columns], rows)
+    click.echo(f"Wrote {done.index}, which names each run's folder.")
+
+
+@click.command()
+@click.argument("run")
+@click.option("--corpus", metavar="NAME", help="Score on this corpus, not the run's own.")
+@click.option(
+    "--shuffle",
+    type=click.Choice(["text", "audio", "video"]),
+    help="Deal this modality out at random, to see how much the model relies on it.",
+)
+@json_option
+def evaluate(run: str, corpus: str | None, shuffle: str | None, as_json: bool) -> None:
+    """Score a run on the validation and test splits."""
+    scores = mmintent.evaluate(run, corpus, shuffle)
+    (print_json if as_json else _print_scores)(scores)
+
+
+@click.command()
+@click.argument("run")
+@click.option("--text", multiple=True, required=True, help="An utterance. Can be repeated.")
+@click.option("--seed", type=int, help="By default, the seed that did best on validation.")
+@json_option
+def predict(run: str, text: tuple[str, ...], seed: int | None, as_json: bool) -> None:
+    """Name the intent of an utterance."""
+    predictions = mmintent.predict(run, text=text, seed=seed)
+    if as_json:
+        return print_json(predictions)
+    for prediction in predictions:
+        label = prediction.label if prediction.scores else f"{prediction.label:.2f}"
+        click.echo(f"{prediction.text} -> {label}")
+        for name, score in islice(prediction.scores.items(), SCORES_SHOWN):
+            click.echo(f"  {score:.3f}  {name}")
+
+
+def _figure(metrics: dict[str, Any], split: str, name: str) -> str:
+    spread = metrics["std"][split][name]
+    return f"{metrics[split][name]:.4f}" + ("" if spread is None else f" ± {spread:.4f}")
+
+
+def _headline(metrics: dict[str, Any], split: str) -> str:
+    name = next(iter(metrics[split]))
+    return f"{name} {_figure(metrics, split, name)}"
+
+
+def _print_scores(metrics: dict[str, Any]) -> None:
+    splits, seeds = ("validation", "test"), list(metrics["seeds"])
+    names = [name for name in metrics["test"] if name in metrics["validation"]]
+    print_table(["", *splits], ([n, *(_figure(metrics, s, n) for s in splits)] for n in names))
+    if len(seeds) > 1:
+        click.echo(f"Mean ± standard deviation over seeds {', '.join(seeds)}.")
+    else:
+        click.echo("One seed, so the spread is unknown. To measure it, train with --seeds 0,1,2")

@@ -1,0 +1,92 @@
+"""augment and filter."""
+
+from dataclasses import astuple
+from typing import Any
+
+import click
+
+import mmintent
+from mmintent.cli.output import json_option, print_json, print_next, print_table
+
+
+def _counts(context: click.Context, option: click.Option, pairs: list[str]) -> dict[str, int]:
+    try:
+        return {name: int(count) for name, count in (pair.rsplit("=", 1) for pair in pairs)}
+    except ValueError:
+        raise click.BadParameter("write INTENT=N, as in Joke=2000") from None
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--intents", required=True, metavar="NAME|FILE", help="A set, a corpus or a YAML file."
+)
+@click.option("--n", type=int, required=True, help="Utterances for each intent.")
+@click.option(
+    "--n-for", multiple=True, callback=_counts, metavar="INTENT=N", help="Another N for one."
+)
+@click.option("--model", help="The chat model.")
+@click.option("--base-url", metavar="URL", help="A compatible server, in place of OPENAI_BASE_URL.")
+@click.option("--local", is_flag=True, help="Run a small model in this process, with no key.")
+@click.option("--out", metavar="FILE.jsonl", help="By default, where the recipes look.")
+@click.option("--dry-run", is_flag=True, help="Show the prompts and an estimate, and send nothing.")
+@click.option("--max-cost", type=float, metavar="USD", help="For the whole job, earlier runs too.")
+@click.option("--price", type=(float, float), metavar="IN OUT", help="USD for a million tokens.")
+@click.option("--style", default="varied", help="varied, paper, or a style file.")
+@click.option(
+    "--corpus", metavar="NAME", help="Take a YAML file's demonstrations from this corpus."
+)
+@click.option("--fraction", default=1.0, help="Show only the rows of this train.fraction.")
+@click.option("--subset-seed", default=0, help="As train.subset_seed.")
+@click.option("--seed", default=0, help="Another seed is another job, with other prompts.")
+@click.option("--concurrency", default=256, help="The most requests in flight.")
+@click.option("--timeout", default=120.0, help="Seconds to wait for a server's first replies.")
+def augment(**options: Any) -> None:
+    """Have a chat model write N utterances for each intent."""
+    from mmintent.store.corpus import prepared_names
+    from mmintent.synthetic.augmentation import Estimate
+
+    done = mmintent.augment(**options)
+    if isinstance(done, Estimate):
+        for prompt in done.prompts:
+            click.echo(f"==== {prompt.id}")
+            for message in prompt.messages if prompt is done.prompts[0] else prompt.messages[-1:]:
+                click.echo(f"[{message['role']}]\n{message['content']}\n")
+        cost = "cost unknown (give --price)" if done.cost is None else f"about ${done.cost:.2f}"
+        click.echo(
+            f"Estimate for {done.model}: {done.requests:,} requests, {done.input_tokens:,} tokens "
+            f"in and {done.output_tokens:,} out, {cost}. Nothing was sent."
+        )
+        return
+    click.echo("\n".join(done.account()))
+    total = sum(done.counts.values())
+    click.echo(f"Wrote {total:,} utterances for {len(done.counts)} intents to {done.out}")
+    if done.name in prepared_names():
+        settings = [f"assist.data={done.out}"] if options["out"] else []
+        if options["fraction"] < 1:
+            settings += [f"train.{key}={options[key]}" for key in ("fraction", "subset_seed")]
+        print_next("train", f"sdif-da/{done.name}", "modalities=text", *settings)
+    elif options["intents"].lower() == done.name:
+        print_next("prepare", done.name)
+    else:
+        print_next("prepare", "NAME", "--source", "TABLE")
+
+
+@click.command()
+@click.argument("file")
+@click.option(
+    "--corpus", required=True, metavar="NAME", help="The prepared corpus to clean against."
+)
+@click.option("--out", required=True, metavar="FILE.jsonl")
+@click.option("--check-labels", is_flag=True, help="Also drop rows whose label looks wrong.")
+@json_option
+def filter(file: str, corpus: str, out: str, check_labels: bool, as_json: bool) -> None:
+    """Clean a table of utterances, and compare it with a corpus."""
+    done = mmintent.filter(file, corpus, out, check_labels)
+    if as_json:
+        return print_json(done)
+    header = ["intent", "rows", "variety", "real variety", "words", "real words", "label agreement"]
+    print_table(header, ([name, *astuple(report)] for name, report in done.intents.items()))
+    if done.dropped:
+        print_table(["dropped", "rows"], done.dropped.items())
+    click.echo(f"Wrote {done.kept:,} utterances to {done.out}")
+    print_next("suite", "assist-worth", f"corpus={corpus}", f"assist.data={done.out}")

@@ -1,0 +1,248 @@
+"""`augment`: exactly N distinct utterances for each intent, from a chat model."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from mmintent import workspace
+from mmintent.console import notice, progress
+from mmintent.errors import UserError, bullets, some, suggest
+from mmintent.store import utterances
+from mmintent.synthetic import journal
+from mmintent.synthetic.intents import IntentSet, load_intents
+from mmintent.synthetic.job import Job, Usage
+from mmintent.synthetic.prices import KnownModel, Price, load_catalogue
+from mmintent.synthetic.prompts import Prompter, Request, load_style
+from mmintent.synthetic.remote import run_remote
+from mmintent.synthetic.server import Server, resolve_base_url, shown_url
+from mmintent.text import name_key
+
+MAX_UTTERANCES = 2_000_000
+PER_REQUEST = 25
+# A small model loses the thread in a longer list.
+PER_LOCAL_REQUEST = 10
+# For the estimate: English text, and a tenth of the utterances dropped.
+BYTES_PER_TOKEN = 4
+TOKENS_PER_UTTERANCE = 15
+EXPECTED_YIELD = 0.9
+
+
+@dataclass(frozen=True)
+class Augmented:
+    out: Path
+    # The corpus that the utterances belong to, or the set of intents.
+    name: str
+    counts: dict[str, int]
+    usage: Usage
+    dropped: dict[str, int]
+    empty_replies: dict[str, int]
+    # Holds every prompt and reply.
+    journal: Path
+
+    def account(self) -> list[str]:
+        usage = self.usage
+        cost = "cost unknown (give --price)" if usage.cost is None else f"${usage.cost:.4f}"
+        lines = [
+            f"{usage.replies:,} replies, {usage.input_tokens:,} tokens in and "
+            f"{usage.output_tokens:,} out, {cost}."
+        ]
+        if usage.estimated_replies:
+            lines.append(f"The tokens of {usage.estimated_replies:,} replies are estimated.")
+        if usage.lost_requests:
+            lines.append(
+                f"{usage.lost_requests:,} more requests went unanswered, and may be billed."
+            )
+        for title, counts in (("Rows dropped", self.dropped), ("Replies", self.empty_replies)):
+            if counts:
+                lines.append(f"{title}: {some([f'{n:,} {why}' for why, n in counts.items()], 20)}.")
+        return lines
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a dry run would ask for, beyond the replies that the job already has."""
+
+    model: str
+    # The first request for each intent.
+    prompts: list[Request]
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+def augment(
+    intents: str | Path,
+    n: int,
+    *,
+    n_for: Mapping[str, int] | None = None,
+    model: str | None = None,
+    base_url: str | None = None,
+    local: bool = False,
+    out: str | Path | None = None,
+    dry_run: bool = False,
+    max_cost: float | None = None,
+    price: tuple[float, float] | None = None,
+    style: str | Path = "varied",
+    corpus: str | None = None,
+    fraction: float = 1.0,
+    subset_seed: int = 0,
+    seed: int = 0,
+    concurrency: int = 256,
+    timeout: float = 120.0,
+) -> Augmented | Estimate:
+    """Writes `n` utterances for each intent, or `n_for[intent]`. Raises if any falls short.
+
+    Replies are kept as they arrive, so calling it again pays only for what is still missing.
+    `price` is dollars for a million tokens in and out. `corpus` gives a YAML file's intents real
+    demonstrations, and `fraction` limits those to the rows of a low-resource run.
+    """
+    if not (0 < fraction <= 1 and concurrency >= 1 and timeout > 0 and subset_seed >= 0):
+        raise UserError("--fraction is up to 1, and it, --concurrency and --timeout are over 0.")
+    if local and base_url:
+        raise UserError("--local runs the model in this process. Leave out it or --base-url.")
+    chosen = load_intents(intents, corpus, fraction, subset_seed)
+    wanted = _wanted(chosen, n, n_for or {})
+    catalogue = load_catalogue()
+    model = model or (catalogue.default_local if local else catalogue.default)
+    known = catalogue.models.get(model, KnownModel())
+    rates = Price(0, 0) if local else Price(*price) if price else known.price
+    if max_cost is not None and rates is None:
+        raise UserError(
+            f"--max-cost needs {model}'s price. Add --price IN OUT (per million tokens)."
+        )
+    if not all(amount >= 0 for amount in (max_cost or 0, *(price or ()))):
+        raise UserError("--max-cost and --price cannot be negative.")
+    target = (
+        Path(out).expanduser()
+        if out
+        else utterances.default_path(chosen.name, fraction, subset_seed)
+    )
+    utterances.check_destination(target)
+
+    url = "local" if local else resolve_base_url(base_url)
+    per_request = PER_LOCAL_REQUEST if local else PER_REQUEST
+    prompter = Prompter(chosen, load_style(style), per_request, "list" if local else "json", seed)
+    # All that shapes a reply, and nothing else: `n` and `out` can change without paying again.
+    identity = workspace.digest(
+        [chosen.setting, chosen.intents, prompter.style, per_request, seed, model, shown_url(url)]
+    )
+    path = journal.journal_path(identity)
+    if dry_run:
+        return _estimate(Job(prompter, wanted, path, rates, max_cost), model)
+
+    with workspace.exclusive(target), workspace.exclusive(path):
+        journal.drop_torn_line(path)
+        job = Job(prompter, wanted, path, rates, max_cost)
+        stop_reason = None
+        if job.missing():
+            stop_reason = _generate(job, wanted, model, known, url, concurrency, timeout)
+        return _finish(job, wanted, target, identity, model, Path(style).stem, stop_reason)
+
+
+def _wanted(chosen: IntentSet, n: int, n_for: Mapping[str, int]) -> dict[str, int]:
+    wanted = {intent.name: n for intent in chosen.intents}
+    names = {name_key(name): name for name in wanted}
+    for name, count in n_for.items():
+        if name_key(name) not in names:
+            raise UserError(f"--n-for: there is no intent {name}. {suggest(name, wanted)}")
+        wanted[names[name_key(name)]] = count
+    if min(wanted.values()) < 0 or not 1 <= sum(wanted.values()) <= MAX_UTTERANCES:
+        raise UserError(f"--n should come to between 1 and {MAX_UTTERANCES:,} utterances in all.")
+    return wanted
+
+
+def _estimate(job: Job, model: str) -> Estimate:
+    prompter, missing = job.prompter, job.missing()
+    prompts = [prompter.request(intent, 0) for intent in prompter.intents.intents]
+    per_reply = prompter.per_request * EXPECTED_YIELD
+    counts = [math.ceil(missing.get(prompt.label, 0) / per_reply) for prompt in prompts]
+    sent = sum(n * p.prompt_bytes for n, p in zip(counts, prompts, strict=True)) // BYTES_PER_TOKEN
+    received = sum(counts) * prompter.per_request * TOKENS_PER_UTTERANCE
+    cost = job.price.of(sent, received) if job.price else None
+    return Estimate(model, prompts, sum(counts), sent, received, cost)
+
+
+def _generate(
+    job: Job,
+    wanted: dict[str, int],
+    model: str,
+    known: KnownModel,
+    url: str,
+    concurrency: int,
+    timeout: float,
+) -> str | None:
+    server = None if url == "local" else Server(url, model, known)
+    total = sum(wanted.values())
+    if job.usage.replies:
+        notice(f"Going on from {job.usage.replies:,} stored replies.")
+    notice(f"Asking {model} for {sum(job.missing().values()):,} utterances.")
+    with progress("Utterances", total) as advance:
+
+        def on_progress() -> None:
+            advance(total - sum(job.missing().values()))
+
+        if server:
+            return run_remote(job, server, concurrency, timeout, on_progress)
+        from mmintent.synthetic.local import run_local
+
+        run_local(job, model, concurrency, on_progress)
+        return None
+
+
+def _finish(
+    job: Job,
+    wanted: dict[str, int],
+    target: Path,
+    identity: str,
+    model: str,
+    style: str,
+    stop_reason: str | None,
+) -> Augmented:
+    rows = [
+        {
+            "text": utterance.text,
+            "label": label,
+            "model": model,
+            "prompt": f"{style}:{identity}:{utterance.origin['request']}",
+        }
+        for label, count in wanted.items()
+        for utterance in islice(job.pool.kept[label].values(), count)
+    ]
+    chosen, missing = job.prompter.intents, job.missing()
+    counts = {label: count - missing.get(label, 0) for label, count in wanted.items()}
+    # A short result goes by another name, so that no recipe takes it for the finished one.
+    partial = target.with_suffix(".partial.jsonl")
+    out = partial if missing else target
+    if rows:
+        if earlier := utterances.make_way(out, identity):
+            notice(f"{out} came from other settings, and is now {earlier}")
+        demonstrations = sorted(set(map(utterances.fingerprint, chosen.demonstrations)))
+        utterances.write_utterances(out, rows, identity, demonstrations)
+    dropped = dict(job.pool.dropped.most_common())
+    result = Augmented(
+        out, chosen.name, counts, job.usage, dropped, dict(job.empty_replies), job.path
+    )
+    if not missing:
+        utterances.discard(partial, identity)
+        return result
+
+    if job.out_of_budget and not stop_reason:
+        stop_reason = f"The next request could pass --max-cost {job.max_cost:g}. Raise it to go on"
+    short = [
+        f"{label}: {counts[label]:,} of {wanted[label]:,}"
+        + (f" ({job.given_up[label]})" if label in job.given_up else "")
+        for label in missing
+    ]
+    lines = [
+        f"{stop_reason or 'The model has nothing new to say. Try a lower --n, or more examples'}."
+    ]
+    if job.usage.replies:
+        lines += [f"These intents fell short:{bullets(short, 40)}", *result.account()]
+        kept = f"The {len(rows):,} utterances so far are in {partial}. " if rows else ""
+        lines.append(f"{kept}The same command goes on from here.")
+    else:
+        lines.append("No intent has any utterance yet.")
+    raise UserError("\n".join(lines))

@@ -1,0 +1,173 @@
+"""The intents to write for: a built-in set, a YAML file or a prepared corpus's labels."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from mmintent import probe, workspace
+from mmintent.console import notice
+from mmintent.errors import UserError, some, suggest
+from mmintent.sampling import stratified_subset
+from mmintent.store.corpus import Corpus, is_prepared, open_corpus, prepared_names
+from mmintent.text import clean_text, name_key, text_key
+from mmintent.yaml_files import read_yaml
+
+FOLDER = workspace.BUNDLED / "prompts" / "intents"
+MAX_INTENTS = 1000
+CONFUSABLE = 2
+
+
+@dataclass(frozen=True)
+class Intent:
+    name: str
+    description: str = ""
+    examples: list[str] = field(default_factory=list)
+    # Names of the intents that a model would most easily drift into.
+    confusable: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class IntentSet:
+    name: str
+    # Where the utterances are spoken, to finish "The lines are spoken ...".
+    setting: str
+    intents: list[Intent]
+    corpus: Corpus | None = None
+    # The corpus's train texts that this job may know of, and those of them that prompts may show.
+    train_texts: list[str] = field(default_factory=list)
+    demonstrations: list[str] = field(default_factory=list)
+
+
+def load_intents(
+    intents: str | Path, corpus: str | None, fraction: float, subset_seed: int
+) -> IntentSet:
+    given = str(intents)
+    built_in = sorted(path.stem for path in FOLDER.glob("*.yaml"))
+    if given.lower().endswith((".yaml", ".yml")):
+        described = _read_file(Path(given).expanduser())
+    elif (name := workspace.checked_name(given)) in built_in:
+        described = _read_file(FOLDER / f"{name}.yaml")
+        corpus = corpus or (name if is_prepared(name) else None)
+        if not corpus:
+            notice(
+                f"{name} is not prepared, so the prompts show a few bundled, model-written "
+                f"examples. For real ones, first run: mmintent prepare {name}"
+            )
+    elif is_prepared(name):
+        described, corpus = None, name
+    else:
+        raise UserError(
+            f"{given} is not a built-in set of intents, a prepared corpus or a .yaml file. "
+            f"{suggest(name, sorted({*built_in, *prepared_names()}))}\n"
+            f"For your own table, first run: mmintent prepare {name} --source FILE"
+        )
+    if corpus:
+        described = _with_corpus(described, open_corpus(corpus), fraction, subset_seed)
+    elif fraction < 1:
+        raise UserError("--fraction takes part of a train split, so it needs a prepared corpus.")
+    assert described is not None
+    return replace(described, intents=_with_confusable(described.intents))
+
+
+def _read_file(path: Path) -> IntentSet:
+    if not path.is_file():
+        raise UserError(f"--intents {path}: there is no such file.")
+    content = read_yaml(path)
+    keys = {key.lower(): key for key in content}
+    setting = clean_text(str(content.pop(keys.get("setting", ""), "")))
+    entries: Any = content.pop(keys["intents"]) if "intents" in keys else content
+    if entries is not content and content:
+        raise UserError(f"{path}: unknown key {some(list(content))}. Use setting and intents.")
+    if isinstance(entries, dict):
+        entries = [
+            {"name": name, **(entry if isinstance(entry, dict) else {"description": entry})}
+            for name, entry in entries.items()
+        ]
+    if not isinstance(entries, list) or not 1 <= len(entries) <= MAX_INTENTS:
+        raise UserError(f"{path} should describe 1 to {MAX_INTENTS:,} intents.")
+    intents = [_intent(entry, path) for entry in entries]
+    names: dict[str, str] = {}
+    for intent in intents:
+        if name_key(intent.name) in names:
+            raise UserError(f"{path}: the intent {intent.name} is given twice.")
+        names[name_key(intent.name)] = intent.name
+    for intent in intents:
+        for at, other in enumerate(intent.confusable):
+            if name_key(other) not in names:
+                hint = suggest(other, names.values())
+                raise UserError(f"{path}, intent {intent.name}: {other} is no intent. {hint}")
+            intent.confusable[at] = names[name_key(other)]
+    return IntentSet(path.stem.lower(), setting, intents)
+
+
+def _intent(entry: Any, path: Path) -> Intent:
+    if not isinstance(entry, dict):
+        raise UserError(f"{path}: the intent {entry!r} needs a name and a description or examples.")
+    fields = {key.lower(): value for key, value in entry.items() if value != ""}
+    place = f"{path}, intent {fields.get('name')}"
+    for key in fields.keys() - Intent.__dataclass_fields__.keys():
+        raise UserError(f"{place}: unknown key {key}. {suggest(key, Intent.__dataclass_fields__)}")
+    for key in ("examples", "confusable"):
+        if isinstance(fields.get(key), str):
+            fields[key] = [line.removeprefix("- ") for line in fields[key].splitlines()]
+    try:
+        intent = msgspec.convert(fields, Intent)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{place}: {error}. Put a text that contains ': ' in quotes.") from None
+    examples = list(filter(None, map(clean_text, intent.examples)))
+    if not (intent.description or examples):
+        raise UserError(f"{place}: give a description, examples or both.")
+    return Intent(
+        clean_text(intent.name), clean_text(intent.description), examples, intent.confusable
+    )
+
+
+def _with_corpus(
+    described: IntentSet | None, corpus: Corpus, fraction: float, subset_seed: int
+) -> IntentSet:
+    """Real train rows take the place of an intent's own examples."""
+    labels = corpus.labels
+    if labels.task == "regression":
+        raise UserError(f"{corpus.name} has scores, not intents, so there is nothing to write for.")
+    if described is None:
+        in_scope = [Intent(name) for name in labels.names if name != labels.out_of_scope]
+        described = IntentSet(corpus.name, "", in_scope)
+    texts, targets = corpus.column("text", "train"), corpus.targets("train")
+    visible = stratified_subset(targets, fraction, subset_seed)
+    by_class: list[dict[str, str]] = [{} for _ in labels.names]
+    for at in visible:
+        # Short train texts such as "thanks" recur in the other splits, and must not reach a prompt.
+        if (key := text_key(texts[at])) not in corpus.held_out_keys:
+            by_class[targets[at]].setdefault(key, texts[at])
+
+    intents, shown, indices = [], [], labels.indices()
+    for intent in described.intents:
+        if (index := indices.get(name_key(intent.name))) is None:
+            hint = suggest(intent.name, labels.names)
+            raise UserError(f"{corpus.name} has no label {intent.name}. {hint}")
+        real = list(by_class[index].values())
+        own = [text for text in intent.examples if text_key(text) not in corpus.held_out_keys]
+        if not real:
+            notice(f"{intent.name} has no train row that is not also a validation or test text.")
+        intents.append(replace(intent, examples=real or own))
+        shown += real
+    train_texts = [texts[at] for at in visible]
+    return IntentSet(corpus.name, described.setting, intents, corpus, train_texts, shown)
+
+
+def _with_confusable(intents: list[Intent]) -> list[Intent]:
+    """Where none are named, takes the intents whose words are most alike."""
+    if len(intents) < 2 or all(intent.confusable for intent in intents):
+        return intents
+    documents = [" ".join([one.name, one.description, *one.examples]) for one in intents]
+    vectors = probe.vectorizer().fit_transform(documents)
+    likeness = (vectors @ vectors.T).toarray()
+    np.fill_diagonal(likeness, -1)
+    nearest = np.argsort(-likeness, kind="stable")[:, : min(CONFUSABLE, len(intents) - 1)]
+    return [
+        replace(intent, confusable=intent.confusable or [intents[at].name for at in others])
+        for intent, others in zip(intents, nearest, strict=True)
+    ]

@@ -1,0 +1,41 @@
+"""The default models, and what is known about each model's price and parameters."""
+
+from dataclasses import dataclass, field
+
+import msgspec
+
+from mmintent import workspace
+from mmintent.yaml_files import read_yaml
+
+CATALOGUE = workspace.BUNDLED / "prompts" / "models.yaml"
+
+
+@dataclass(frozen=True)
+class Price:
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+
+    def of(self, input_tokens: float, output_tokens: float) -> float:
+        return (self.input * input_tokens + self.output * output_tokens) / 1e6
+
+
+@dataclass(frozen=True)
+class KnownModel:
+    price: Price | None = None
+    # Sent with each request.
+    parameters: dict[str, str] = field(default_factory=dict)
+    # Ollama ignores the newer name, and models that reject the older one say so.
+    limit_parameter: str = "max_tokens"
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    default: str
+    default_local: str
+    models: dict[str, KnownModel]
+
+
+def load_catalogue() -> Catalogue:
+    return msgspec.convert(read_yaml(CATALOGUE), Catalogue, strict=False)

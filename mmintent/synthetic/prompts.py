@@ -1,0 +1,120 @@
+"""Builds each request's messages from a style file. A request depends only on its number."""
+
+import json
+import random
+from dataclasses import dataclass, field
+from pathlib import Path
+from string import Template
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from mmintent import workspace
+from mmintent.errors import UserError, suggest
+from mmintent.synthetic.cleaning import MAX_CHARACTERS
+from mmintent.synthetic.intents import Intent, IntentSet
+from mmintent.yaml_files import read_yaml
+
+FOLDER = workspace.BUNDLED / "prompts" / "styles"
+# An utterance's share of the reply's token limit, with its quotes or number.
+TOKENS_PER_UTTERANCE = 48
+
+
+@dataclass(frozen=True)
+class Turn:
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Style:
+    priming: list[Turn]
+    # Paragraphs with `$name` fields. One whose field has nothing to say is left out.
+    request: list[str]
+    # The wording of `$format`, for `json` and for `list`.
+    formats: dict[str, str]
+    demonstrations: int = 20
+    rotate: bool = False
+    # More fields, each drawn afresh for every request.
+    attributes: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Request:
+    id: str
+    label: str
+    messages: list[dict[str, str]]
+    max_tokens: int
+
+    @property
+    def prompt_bytes(self) -> int:
+        """No tokenizer makes more tokens than this, the chat template's included."""
+        return 64 + sum(len(message["content"].encode()) + 16 for message in self.messages)
+
+
+def load_style(style: str | Path) -> Style:
+    shipped = {path.stem: path for path in FOLDER.glob("*.yaml")}
+    path = shipped.get(str(style), Path(style))
+    if not path.is_file():
+        raise UserError(f"There is no prompt style {style}. {suggest(str(style), sorted(shipped))}")
+    try:
+        return msgspec.convert(read_yaml(path), Style, strict=False)
+    except msgspec.ValidationError as error:
+        raise UserError(f"{path} is not a prompt style: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Prompter:
+    intents: IntentSet
+    style: Style
+    per_request: int
+    reply_format: Literal["json", "list"]
+    seed: int
+
+    def request(self, intent: Intent, number: int) -> Request:
+        drawn = random.Random(f"{self.seed}/{intent.name}/{number}")
+        for_examples = drawn if self.style.rotate else random.Random(f"{self.seed}/{intent.name}")
+        usable = [text for text in intent.examples if len(text) <= MAX_CHARACTERS]
+        shown = for_examples.sample(usable, min(self.style.demonstrations, len(usable)))
+        descriptions = {other.name: other.description for other in self.intents.intents}
+        fields = {name: drawn.choice(values) for name, values in self.style.attributes.items()}
+        fields |= {
+            "intent": intent.name,
+            "description": intent.description,
+            "setting": self.intents.setting,
+            "count": str(self.per_request),
+            # Quoted, so that an example cannot pass for an instruction.
+            "examples": "\n".join(json.dumps(text, ensure_ascii=False) for text in shown),
+            "confusable": "\n".join(
+                f"- {name}: {descriptions[name]}".removesuffix(": ") for name in intent.confusable
+            ),
+            "format": self.style.formats.get(self.reply_format, ""),
+            **_lengths(shown),
+        }
+        paragraphs = []
+        # One pass of substitution, so a `$` in a user's text stays a `$`.
+        for template in map(Template, self.style.request):
+            names = template.get_identifiers()
+            for name in set(names) - fields.keys():
+                raise UserError(f"The prompt style has no field ${name}. {suggest(name, fields)}")
+            if all(fields[name] for name in names):
+                paragraphs.append(template.safe_substitute(fields).strip())
+        turns = [*self.style.priming, Turn("user", "\n\n".join(paragraphs))]
+        return Request(
+            f"{intent.name}/{number}",
+            intent.name,
+            [{"role": turn.role, "content": turn.content.strip()} for turn in turns],
+            self.per_request * TOKENS_PER_UTTERANCE,
+        )
+
+
+def _lengths(examples: list[str]) -> dict[str, str]:
+    """The real utterances' lengths in words, where there are enough of them to tell."""
+    names = ("shortest", "typical", "longest")
+    words = [len(text.split()) for text in examples]
+    # A script written without spaces looks like one word a line.
+    if len(words) < 3 or max(words) == 1:
+        return dict.fromkeys(names, "")
+    quantiles = np.quantile(words, [0.1, 0.5, 0.9])
+    return {name: f"{value:.0f}" for name, value in zip(names, quantiles, strict=True)}

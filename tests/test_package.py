@@ -1,0 +1,44 @@
+import inspect
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import click
+import pytest
+
+import mmintent
+from mmintent.cli import main
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_help_imports_nothing_heavy():
+    program = (
+        "import sys; from mmintent.cli import main; main(['--help'], standalone_mode=False);"
+        "sys.exit(bool({'torch', 'datasets', 'openai', 'numpy'} & sys.modules.keys()))"
+    )
+    result = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert b"prepare" in result.stdout
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_each_command_is_a_function_with_the_same_defaults(name):
+    parameters = inspect.signature(getattr(mmintent, name)).parameters
+    for option in main.commands[name].params:
+        if isinstance(option, click.Option) and isinstance(option.default, str | int | float):
+            assert option.name == "as_json" or parameters[option.name].default == option.default
+
+
+def test_a_wheel_built_from_the_sdist_holds_the_data(tmp_path):
+    def build(target, folder):
+        command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", tmp_path]
+        subprocess.run(command, cwd=folder, check=True)
+
+    build("sdist", ROOT)
+    subprocess.run(["tar", "xf", next(tmp_path.glob("*.tar.gz"))], cwd=tmp_path, check=True)
+    build("wheel", tmp_path / f"mmintent-{mmintent.__version__}")
+    packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    data = [path for folder in ("prompts", "recipes") for path in (ROOT / folder).rglob("*.yaml")]
+    expected = {f"mmintent/data/{path.relative_to(ROOT).as_posix()}" for path in data}
+    assert expected | {"mmintent/data/sample/utterances.tsv", "mmintent/data/sources.tsv"} <= packed
