@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from mmintent.inference.evaluation import evaluate
     from mmintent.inference.prediction import Predictor, predict
     from mmintent.recipe_files import recipes
+    from mmintent.reporting.writing import report
     from mmintent.synthetic.augmentation import augment
     from mmintent.synthetic.filtering import filter
     from mmintent.training.runner import train
@@ -30,6 +31,7 @@ __all__ = [
     "predict",
     "prepare",
     "recipes",
+    "report",
     "suite",
     "train",
 ]
@@ -47,6 +49,7 @@ _MODULES = {
     "suite": "training.suites",
     "evaluate": "inference.evaluation",
     "predict": "inference.prediction",
+    "report": "reporting.writing",
     "Predictor": "inference.prediction",
 }
 

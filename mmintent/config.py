@@ -73,6 +73,8 @@ class Assist(Stage):
     epochs: Count = 1
     dropout: Share = 0.3
     check_labels: bool = False
+    # For the `text` method, whose head has the same shape.
+    keep_head: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,7 @@ class Config:
     corpus: Name
     modalities: tuple[Literal["text", "audio", "video"], ...] = ("text", "audio", "video")
     seeds: Annotated[tuple[Natural, ...], Meta(min_length=1)] = (0,)
+    log_with: Literal["none", "tensorboard", "wandb"] = "none"
     text: Text = Text()
     audio: Media = Media()
     video: Media = Media()
@@ -93,6 +96,11 @@ class Config:
     def media(self) -> dict[str, Media]:
         both = {"audio": self.audio, "video": self.video}
         return {name: media for name, media in both.items() if name in self.modalities}
+
+
+def as_plain(config: Config) -> dict[str, Any]:
+    """Every setting, as JSON's types. Given the dataclass, msgspec would leave out defaults."""
+    return msgspec.json.decode(msgspec.json.encode(dataclasses.asdict(config)))
 
 
 def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

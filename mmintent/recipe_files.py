@@ -14,7 +14,7 @@ import msgspec
 import yaml
 
 from mmintent import workspace
-from mmintent.config import Config, flatten, load_settings
+from mmintent.config import Config, as_plain, flatten, load_settings
 from mmintent.errors import UserError, suggest
 from mmintent.yaml_files import read_yaml
 
@@ -121,8 +121,7 @@ def flat_overrides(overrides: Overrides, seeds: Seeds = None) -> dict[str, Any]:
 
 
 def config_yaml(config: Config) -> str:
-    plain = msgspec.json.decode(msgspec.json.encode(config))
-    return yaml.safe_dump(plain, sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(as_plain(config), sort_keys=False, allow_unicode=True)
 
 
 def _methods() -> list[str]:

@@ -45,6 +45,17 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture
+def quick(encoder):
+    return {
+        "text.encoder": encoder,
+        "assist.data": "none",
+        "train.lr": 3e-3,
+        "train.epochs": 3,
+        "train.batch_size": 16,
+    }
+
+
+@pytest.fixture
 def server(monkeypatch):
     with ChatServer() as running:
         monkeypatch.setenv("OPENAI_BASE_URL", running.url)

@@ -34,7 +34,7 @@ def read_lines(path):
 
 
 def write_mintrec(folder, signal="text", sizes=(96, 32, 48), features=True):
-    """Four intents, told only by `signal`: text, audio, video, or text and audio together."""
+    """Four intents, told only by `signal`: text, audio, video, text+audio or text+video."""
     generator = np.random.default_rng(0)
     audio, video = {}, {}
     for season, (split, size) in enumerate(zip(("train", "dev", "test"), sizes, strict=True), 4):
@@ -53,9 +53,9 @@ def write_mintrec(folder, signal="text", sizes=(96, 32, 48), features=True):
             else:
                 # Neither half says anything about the label without the other.
                 flip = generator.integers(2)
-                words.append(WORDS[flip])
+                words += [WORDS[flip]] * 6
                 label %= 2
-                sound[:, label ^ flip] += 4
+                (sound if signal == "text+audio" else picture)[..., label ^ flip] += 4
             rows.append([f"S0{season}", "E01", clip, " ".join(words), INTENTS[label]])
             audio[key], video[key] = torch.from_numpy(sound), list(picture)
         write_table(folder / f"{split}.tsv", MINTREC_COLUMNS, rows)

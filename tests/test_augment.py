@@ -272,7 +272,8 @@ def test_it_runs_inside_an_event_loop_as_in_a_notebook(server, intents):
     "content",
     [
         "a: {description: First., examples: [yes, '007']}\nb: Second.",
-        "intents:\n- name: a\n  Description: First.\n  examples: |\n    yes\n    007\n- {name: b, description: Second.}",
+        "intents:\n- name: a\n  Description: First.\n"
+        "  examples: |\n    yes\n    007\n- {name: b, description: Second.}",
     ],
 )
 def test_intent_files_in_other_shapes(tmp_path, content):

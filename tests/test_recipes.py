@@ -15,6 +15,11 @@ def test_a_printed_recipe_loads_to_the_same_settings(tmp_path, name):
     assert resolve_method(load_recipe("copy.yaml").config) == resolve_method(recipe.config)
 
 
+def test_a_default_is_written_out_and_equals_the_same_value_typed():
+    plain, typed = (load_recipe("text/mintrec", o).to_yaml() for o in ([], ["train.fraction=1"]))
+    assert plain == typed and "  fraction: 1.0\n" in plain and "log_with: none\n" in plain
+
+
 def test_values_take_their_settings_type():
     overrides = ["train.lr=2e-5", "corpus=007", "modalities=Audio, text", "train.fraction=.05"]
     config = load_recipe("sdif-da/mintrec", [*overrides, "train.mixed_precision=no"]).config

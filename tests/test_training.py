@@ -16,18 +16,14 @@ from mmintent.training import loop
 from tests.sources import INTENTS, write_dialogues, write_mintrec, write_mosi, write_table
 from tests.tiny_models import WORDS
 
-MULTIMODAL = [name for name in method_names() if name != "text"]
-
-
-@pytest.fixture
-def quick(encoder):
-    return {
-        "text.encoder": encoder,
-        "assist.data": "none",
-        "train.lr": 3e-3,
-        "train.epochs": 3,
-        "train.batch_size": 16,
-    }
+# Sized for a tiny encoder. At the recipes' beta, a shift of 0.5% takes far more steps to be used.
+SMALL = {
+    "duodn": {"width": 32},
+    "mag-bert": {"beta": 1},
+    "misa": {"width": 32},
+    "mult": {"width": 16, "layers": 1},
+    "tcl-map": {"width": 32, "layers": 1, "beta": 1},
+}
 
 
 @pytest.fixture
@@ -54,7 +50,9 @@ def assert_same_run(first, second):
 @pytest.mark.parametrize("method", method_names())
 def test_a_label_planted_in_one_medium_is_found_except_by_text(tmp_path, quick, method, signal):
     mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", signal))
-    run = mmintent.train(f"{method}/mintrec", quick | {"train.epochs": 12})
+    run = mmintent.train(
+        f"{method}/mintrec", quick | {"train.epochs": 12, "model": SMALL.get(method, {})}
+    )
     accuracy = run.metrics["test"]["accuracy"]
     if method == "text":
         assert accuracy < 0.45
@@ -62,6 +60,34 @@ def test_a_label_planted_in_one_medium_is_found_except_by_text(tmp_path, quick, 
     assert accuracy > 0.9
     assert mmintent.evaluate(run)["test"] == run.metrics["test"]
     assert mmintent.evaluate(run, shuffle=signal)["test"]["accuracy"] < 0.45
+
+
+@pytest.mark.parametrize("medium", ["audio", "video"])
+@pytest.mark.parametrize("method", ["sdif-da", "duodn"])
+def test_a_label_planted_in_text_and_a_medium_together_is_found(tmp_path, quick, method, medium):
+    mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", f"text+{medium}", (256, 32, 64)))
+    settings = {"train": {"epochs": 45, "patience": 45, "lr": 1e-3}, "model": SMALL.get(method, {})}
+    run = mmintent.train(f"{method}/mintrec", quick | settings)
+    assert run.metrics["test"]["accuracy"] > 0.9
+    for half in ("text", medium):
+        assert mmintent.evaluate(run, shuffle=half)["test"]["accuracy"] < 0.7
+
+
+def test_epochs_can_be_logged_to_tensorboard(mintrec, quick):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    run = mmintent.train("text/mintrec", quick | {"log_with": "tensorboard"})
+    logged = EventAccumulator(str(run.seed_folder(0) / "tensorboard")).Reload().Scalars("task_loss")
+    expected = [epoch["task_loss"] for epoch in run.finished_seeds()[0]["history"]]
+    assert [event.value for event in logged] == pytest.approx(expected)
+
+
+def test_a_kept_assist_head_already_knows_the_labels(mintrec, quick):
+    settings = {"assist": {"data": write_assist_set(), "lr": 3e-3, "epochs": 8}, "train.lr": 1e-9}
+    runs = [
+        mmintent.train("text/mintrec", quick | settings | {"assist.keep_head": k}) for k in (1, 0)
+    ]
+    assert runs[0].metrics["test"]["accuracy"] > 0.8 > runs[1].metrics["test"]["accuracy"]
 
 
 def test_a_run_holds_what_the_interface_promises(mintrec, quick, cli, tmp_path, home):

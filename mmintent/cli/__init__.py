@@ -34,6 +34,6 @@ def main() -> None:
 
 for command in (
     *(corpora.prepare, corpora.inspect, corpora.export, utterances.augment, utterances.filter),
-    *(runs.recipes, runs.train, runs.suite, runs.evaluate, runs.predict),
+    *(runs.recipes, runs.train, runs.suite, runs.evaluate, runs.predict, runs.report),
 ):
     main.add_command(command)

@@ -1,4 +1,4 @@
-"""recipes, train, suite, evaluate and predict."""
+"""recipes, train, suite, evaluate, predict and report."""
 
 from itertools import groupby, islice
 from typing import Any
@@ -60,6 +60,7 @@ def suite(name: str, overrides: tuple[str, ...], seeds: str | None) -> None:
         ]
         print_table([split, *columns], rows)
     click.echo(f"Wrote {done.index}, which names each run's folder.")
+    print_next("report", done.index, "--out", f"{done.name}.html")
 
 
 @click.command()
@@ -92,6 +93,15 @@ def predict(run: str, text: tuple[str, ...], seed: int | None, as_json: bool) ->
         click.echo(f"{prediction.text} -> {label}")
         for name, score in islice(prediction.scores.items(), SCORES_SHOWN):
             click.echo(f"  {score:.3f}  {name}")
+
+
+@click.command()
+@click.argument("runs", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="FILE.html", help="The tables are written beside it.")
+def report(runs: tuple[str, ...], out: str) -> None:
+    """Compare runs, or a suite's, on one page and in tables."""
+    for path in mmintent.report(runs, out):
+        click.echo(f"Wrote {path}")
 
 
 def _figure(metrics: dict[str, Any], split: str, name: str) -> str:

@@ -1,5 +1,6 @@
 """What every method takes and returns."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -15,6 +16,14 @@ class Steps(NamedTuple):
 
     values: Tensor
     mask: Tensor
+
+    @classmethod
+    def whole(cls, values: Tensor) -> "Steps":
+        """Sequences of one length, with no padding."""
+        return cls(values, values.new_ones(values.shape[:2], dtype=torch.bool))
+
+    def through(self, function: Callable[[Tensor], Tensor]) -> "Steps":
+        return Steps(function(self.values), self.mask)
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,10 @@ class Method(nn.Module):
 
     def forward(self, batch: Batch) -> Output:
         raise NotImplementedError
+
+    def subspaces(self, batch: Batch) -> dict[str, Tensor]:
+        """Named (B, d) representations for the report to draw, before and after training."""
+        return {}
 
     @property
     def device(self) -> torch.device:

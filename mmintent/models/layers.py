@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -12,6 +13,23 @@ def masked_mean(steps: Steps) -> Tensor:
     """(B, L, d) to (B, d)."""
     mask = steps.mask.unsqueeze(-1)
     return (steps.values * mask).sum(1) / mask.sum(1)
+
+
+def last_step(steps: Steps) -> Tensor:
+    """(B, L, d) to each row's last real step, (B, d)."""
+    return steps.values.take_along_dim(steps.mask.sum(1)[:, None, None] - 1, dim=1).squeeze(1)
+
+
+def cosine_matrix(first: Tensor, second: Tensor) -> Tensor:
+    """(..., M, d) and (..., N, d) to (..., M, N). In 32 bits, since a temperature magnifies it."""
+    with torch.autocast(first.device.type, enabled=False):
+        return F.normalize(first.float(), dim=-1) @ F.normalize(second.float(), dim=-1).mT
+
+
+def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Module:
+    return nn.Sequential(
+        nn.Linear(inputs, hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(hidden, outputs)
+    )
 
 
 class Attention(nn.Module):
@@ -26,9 +44,12 @@ class Attention(nn.Module):
 
     def forward(self, target: Tensor, source: Tensor, mask: Tensor | None) -> Tensor:
         """`target` (B, L, d) attends to `source` (B, S, d) where `mask` (B, S) is true."""
+        return self.attend(target, self.key_value(source), mask)
+
+    def attend(self, target: Tensor, key_value: Tensor, mask: Tensor | None) -> Tensor:
         query, key, value = (
             part.unflatten(-1, (self.heads, -1)).transpose(1, 2)
-            for part in (self.query(target), *self.key_value(source).chunk(2, dim=-1))
+            for part in (self.query(target), *key_value.chunk(2, dim=-1))
         )
         attended = F.scaled_dot_product_attention(
             query,
@@ -63,3 +84,28 @@ class TransformerLayer(nn.Module):
     def forward(self, target: Tensor, source: Tensor, mask: Tensor | None = None) -> Tensor:
         target = self.attention_norm(target + self.dropout(self.attention(target, source, mask)))
         return self.feed_forward_norm(target + self.dropout(self.feed_forward(target)))
+
+
+class PreNormTransformer(nn.Module):
+    """A deep stack. Given a source, every layer attends to that source as it came in."""
+
+    def __init__(self, width: int, heads: int, layers: int, dropout: float) -> None:
+        super().__init__()
+        self.attention = nn.ModuleList(Attention(width, heads, dropout) for _ in range(layers))
+        self.attention_norm = nn.ModuleList(nn.LayerNorm(width) for _ in range(layers))
+        self.feed_forward = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(width), mlp(width, 4 * width, width, dropout))
+            for _ in range(layers)
+        )
+        self.dropout = nn.Dropout(dropout)
+        self.norm = nn.LayerNorm(width)
+
+    def forward(self, target: Steps, source: Steps | None = None) -> Steps:
+        values, mask = target
+        layers = zip(self.attention_norm, self.attention, self.feed_forward, strict=True)
+        for norm, attention, feed_forward in layers:
+            query = norm(values)
+            context = source.through(norm) if source else Steps(query, mask)
+            values = values + self.dropout(attention(query, *context))
+            values = values + self.dropout(feed_forward(values))
+        return Steps(self.norm(values), mask)

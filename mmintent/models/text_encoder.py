@@ -21,6 +21,7 @@ class TextEncoder(nn.Module):
         self.config, self.tokenizer = model.config, tokenizer
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model
         self.width: int = model.config.hidden_size
+        self.embedding_width: int = self.model.get_input_embeddings().embedding_dim
         self.uses_pooler = getattr(self.model, "pooler", None) is not None
         if settings.pooling == "mean" or (
             settings.pooling == "auto" and not _trained_pooler(model.config)

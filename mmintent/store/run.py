@@ -18,6 +18,7 @@ CONFIG = "config.yaml"
 METRICS = "metrics.json"
 ENCODER = "encoder"
 WEIGHTS = "model.safetensors"
+SUBSPACES = "subspaces-{moment}.safetensors"
 PREDICTIONS = "predictions.jsonl"
 
 

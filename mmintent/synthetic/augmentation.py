@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -127,7 +127,14 @@ def augment(
     prompter = Prompter(chosen, load_style(style), per_request, "list" if local else "json", seed)
     # All that shapes a reply, and nothing else: `n` and `out` can change without paying again.
     identity = workspace.digest(
-        [chosen.setting, chosen.intents, prompter.style, per_request, seed, model, shown_url(url)]
+        [
+            chosen.setting,
+            [asdict(part) for part in (*chosen.intents, prompter.style)],
+            per_request,
+            seed,
+            model,
+            shown_url(url),
+        ]
     )
     path = journal.journal_path(identity)
     if dry_run:

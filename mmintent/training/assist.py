@@ -13,13 +13,14 @@ from mmintent.console import notice
 from mmintent.devices import best_device, fast_precision
 from mmintent.errors import UserError
 from mmintent.inference.examples import Examples
-from mmintent.models.interface import Problem
+from mmintent.models.interface import Method, Problem
 from mmintent.models.methods import text as text_method
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.schema import Labels
 from mmintent.store import utterances
 from mmintent.store.corpus import Corpus
 from mmintent.synthetic.filtering import clean_table
+from mmintent.text import name_key
 from mmintent.training.loop import Loop
 
 KEYWORDS = ("none", "augment", "published")
@@ -60,28 +61,40 @@ def load_assist_set(config: Config, corpus: Corpus, train_rows: np.ndarray) -> A
     )
 
 
-def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> None:
-    """Trains `encoder` in place. Runs that share this stage share its cached result."""
-    stage = replace(config.assist, data="none", check_labels=False)
+def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> text_method.Model:
+    """Trains `encoder` in place, and returns it with its head. The result is cached."""
+    stage = replace(config.assist, data="none", check_labels=False, keep_head=False)
     machine = [best_device().type, fast_precision()]
     text = replace(config.text, encoder=encoder.digest())
     key = workspace.digest([text, stage, data.texts, data.labels, seed, machine])
     cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
+    names, targets = np.unique(data.labels, return_inverse=True)
+    torch.manual_seed(seed)
+    problem = Problem(Labels(tuple(names.tolist())), {})
+    model = text_method.Model(encoder, problem, text_method.Settings(stage.dropout))
     with workspace.exclusive(cached, wait=True):
         if cached.exists():
             notice(f"Seed {seed}, assist: reusing {cached}")
-            load_model(encoder, cached)
-            return
-        names, targets = np.unique(data.labels, return_inverse=True)
-        torch.manual_seed(seed)
-        problem = Problem(Labels(tuple(names)), {})
-        model = text_method.Model(encoder, problem, text_method.Settings(stage.dropout))
+            load_model(model, cached)
+            return model
         examples = Examples.from_texts(encoder, data.texts, targets)
         checkpoint = cached.with_suffix(".checkpoint")
         Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
         with workspace.replacing_file(cached) as draft:
-            save_model(encoder, str(draft))
+            save_model(model, str(draft))
         checkpoint.unlink(missing_ok=True)
+    return model
+
+
+@torch.no_grad()
+def keep_head(model: Method, assisted: text_method.Model) -> None:
+    """Each class starts from the assist head's row for it, or the mean of its finer labels."""
+    assert isinstance(model, text_method.Model)
+    indices = model.problem.labels.indices()
+    classes = np.array([indices[name_key(name)] for name in assisted.problem.labels.names])
+    for ours, theirs in zip(model.head.parameters(), assisted.head.parameters(), strict=True):
+        for index in np.unique(classes[classes < len(ours)]):
+            ours[index] = theirs.cpu()[classes == index].mean(0)
 
 
 def locate_assist_set(config: Config, corpus: Corpus) -> Path | None:
@@ -90,6 +103,10 @@ def locate_assist_set(config: Config, corpus: Corpus) -> Path | None:
     if corpus.labels.task == "regression":
         raise UserError(
             f"Assist learning needs classes, and {corpus.name} has none. Add assist.data=none"
+        )
+    if config.assist.keep_head and config.method != "text":
+        raise UserError(
+            "Only the text method has the assist stage's head. Add assist.keep_head=false"
         )
     if config.assist.data == "published":
         return downloads.fetch("sdif-da", "assist.data=FILE") / "augment_train.tsv"

@@ -3,14 +3,14 @@
 import os
 from dataclasses import dataclass, replace
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import torch
 
 from mmintent import __version__, workspace
-from mmintent.config import Config, flatten
+from mmintent.config import Config, as_plain, flatten
 from mmintent.console import notice
 from mmintent.errors import UserError
 from mmintent.inference.corpus_rows import Rows, join_features
@@ -40,6 +40,9 @@ def check_inputs(config: Config) -> tuple[Config, Corpus, dict[str, FeatureSet]]
     """The quick part of planning: is everything there that the settings name?"""
     if int(os.environ.get("WORLD_SIZE", 1)) > 1:
         raise UserError("A run trains on one device. Start `mmintent train` without a launcher.")
+    # accelerate would skip a missing tracker without a word.
+    if config.log_with != "none" and not find_spec(config.log_with):
+        raise UserError(f"log_with={config.log_with} needs it. Run: pip install {config.log_with}")
     config = _with_absolute_paths(resolve_method(config))
     corpus = open_corpus(config.corpus)
     features = {
@@ -72,8 +75,8 @@ def make_plan(config: Config) -> Plan:
     for modality, info in infos.items():
         config = replace(config, **{modality: replace(config.media[modality], features=info.name)})  # type: ignore[arg-type]
     # Inputs count by their content, not by where they lie. Seeds can be added to a run.
-    identity = flatten(msgspec.json.decode(msgspec.json.encode(config)))
-    del identity["seeds"]
+    identity = flatten(as_plain(config))
+    del identity["seeds"], identity["log_with"]
     identity["corpus"] = corpus.manifest.fingerprint
     identity["text.encoder"] = encoder.digest()
     identity["assist.data"] = assist_set and workspace.digest([assist_set.texts, assist_set.labels])

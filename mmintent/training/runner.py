@@ -4,21 +4,27 @@ import copy
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import torch
-from safetensors.torch import save_model
+from safetensors.torch import save_file, save_model
 
 from mmintent import workspace
 from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.inference.decisions import compute_logits, decide, fit_thresholds, label_of, score
+from mmintent.inference.examples import Examples
 from mmintent.metrics import over_seeds
+from mmintent.models.interface import Method
 from mmintent.models.registry import build_model
 from mmintent.recipe_files import Overrides, Seeds, config_yaml, flat_overrides, load_recipe
 from mmintent.store import run as stored
 from mmintent.store.run import Run
-from mmintent.training.assist import assist
+from mmintent.training.assist import assist, keep_head
 from mmintent.training.loop import Loop, best_epoch
 from mmintent.training.plan import Plan, make_plan
+from mmintent.training.tracking import epoch_logger
+
+SUBSPACE_ROWS = 100
 
 
 def train(
@@ -83,13 +89,23 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     train, validation, test = (plan.examples[split] for split in ("train", "validation", "test"))
     checkpoint = folder / "checkpoint.pt"
     encoder = copy.deepcopy(plan.encoder)
+    assisted = None
     if plan.assist_set and not checkpoint.exists():
-        assist(encoder, plan.assist_set, config, seed)
+        assisted = assist(encoder, plan.assist_set, config, seed)
     torch.manual_seed(seed)
+    # On the CPU whether or not the assist stage ran, so that a method is built the same way.
+    encoder.cpu()
     model = build_model(config, encoder, plan.problem)
-    patience = config.train.patience
-    loop = Loop(model, train, config.train, seed, f"Seed {seed}", checkpoint, validation, patience)
-    history = loop.run()
+    if assisted and config.assist.keep_head:
+        keep_head(model, assisted)
+    if not checkpoint.exists():
+        _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="before"))
+    with epoch_logger(config, folder) as log:
+        title, patience = f"Seed {seed}", config.train.patience
+        history = Loop(
+            model, train, config.train, seed, title, checkpoint, validation, patience, log
+        ).run()
+    _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="after"))
 
     thresholds = []
     if labels.out_of_scope:
@@ -124,3 +140,11 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     workspace.write_json_lines(folder / stored.PREDICTIONS, predictions)
     workspace.write_json(folder / stored.METRICS, figures)
     checkpoint.unlink(missing_ok=True)
+
+
+@torch.no_grad()
+def _store_subspaces(model: Method, examples: Examples, path: Path) -> None:
+    rows = np.random.default_rng(0).permutation(len(examples))[:SUBSPACE_ROWS]
+    if found := model.eval().subspaces(examples.batch(rows, model.device)):
+        with workspace.replacing_file(path) as draft:
+            save_file({name: vectors.half().cpu() for name, vectors in found.items()}, draft)

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmintent import workspace
 from mmintent.console import notice
 from mmintent.recipe_files import Overrides, Seeds, load_suite
 from mmintent.store.run import Run
+from mmintent.store.suite import write_suite
 from mmintent.training.plan import check_inputs, make_plan
 from mmintent.training.runner import run_plan
 
@@ -29,10 +29,5 @@ def suite(name: str | Path, overrides: Overrides = (), *, seeds: Seeds = None) -
     for number, ((row, column), config) in enumerate(cells.items(), start=1):
         notice(f"Run {number} of {len(cells)}: {row}, {column}")
         runs.setdefault(row, {})[column] = run_plan(make_plan(config))
-    folders = {
-        row: {title: run.folder.name for title, run in by.items()} for row, by in runs.items()
-    }
     title = Path(name).stem
-    index = workspace.home() / "suites" / f"{title}-{workspace.digest(folders)[:8]}.json"
-    workspace.write_json(index, {"format_version": 1, "name": title, "runs": folders})
-    return SuiteResult(title, runs, index)
+    return SuiteResult(title, runs, write_suite(title, runs))

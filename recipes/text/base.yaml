@@ -4,3 +4,6 @@ modalities: text
 train:
   lr: 2e-5
   weight_decay: 0.1
+assist:
+  # With few real rows, a fresh head loses all that the assist stage gained.
+  keep_head: true

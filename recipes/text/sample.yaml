@@ -1,5 +1,1 @@
-note: Sized for the demo on a CPU.
-text.encoder: sentence-transformers/all-MiniLM-L6-v2
-train:
-  lr: 1e-4
-  epochs: 8
+base: ../sample.yaml

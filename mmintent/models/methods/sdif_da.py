@@ -89,10 +89,7 @@ class Model(Method):
         """M, (B, 6, d): the overall vectors t, a, v, a_t, v_t and va_t."""
         T, t = self.text(batch.tokens)  # equation 2: (B, L, d) and (B, d)
         # Equations 3 and 4: A and V, each (B, frames, d).
-        media = {
-            name: Steps(self.to_width[name](frames.values), frames.mask)
-            for name, frames in batch.media.items()
-        }
+        media = {name: frames.through(self.to_width[name]) for name, frames in batch.media.items()}
         # Equations 5 and 6: A_T and V_T, each (B, L, d), with the text as the query.
         aligned = []
         for name, layers in self.cross_attention.items():

@@ -1,0 +1,107 @@
+"""MISA (Hazarika et al., 2020): a subspace that the modalities share, and one private to each."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmintent.config import Count, Share, Weight
+from mmintent.models.interface import Batch, Method, Output, Problem, Steps
+from mmintent.models.layers import TransformerLayer, last_step, mlp
+from mmintent.models.text_encoder import TextEncoder
+
+MOMENTS = 5
+
+
+@dataclass(frozen=True)
+class Settings:
+    width: Count = 256
+    heads: Count = 2
+    dropout: Share = 0.1
+    difference_weight: Weight = 0.7
+    similarity_weight: Weight = 0.7
+    reconstruction_weight: Weight = 0.6
+
+
+class Model(Method):
+    def __init__(self, text: TextEncoder, problem: Problem, settings: Settings) -> None:
+        super().__init__(problem)
+        d = settings.width
+        self.text, self.settings = text, settings
+        text.freeze_pooler()
+        self.recurrent = nn.ModuleDict({m: StackedBiLSTM(w, d) for m, w in problem.widths.items()})
+        widths = {"text": text.width} | dict.fromkeys(problem.widths, 4 * d)
+        self.projection = nn.ModuleDict(
+            {
+                m: nn.Sequential(nn.Linear(w, d), nn.ReLU(), nn.LayerNorm(d))
+                for m, w in widths.items()
+            }
+        )
+        self.E_c = nn.Linear(d, d)
+        self.E_p = nn.ModuleDict({m: nn.Linear(d, d) for m in widths})
+        self.D = nn.Linear(d, d)
+        self.transformer = TransformerLayer(d, settings.heads, 4 * d, settings.dropout, nn.ReLU)
+        self.G = mlp(2 * len(widths) * d, len(widths) * d, problem.outputs, settings.dropout)
+
+    def forward(self, batch: Batch) -> Output:
+        vectors = {m: self.recurrent[m](frames) for m, frames in batch.media.items()}
+        vectors["text"] = self.text(batch.tokens)[1]
+        # The utterance vectors u, their shared parts h_c and their private parts h_p: each (B, d).
+        u = [self.projection[m](vector) for m, vector in vectors.items()]
+        h_c = [self.E_c(u_m).sigmoid() for u_m in u]
+        h_p = [self.E_p[m](u_m).sigmoid() for m, u_m in zip(vectors, u, strict=True)]
+        M = torch.stack([*h_c, *h_p], dim=1)
+        logits = self.G(self.transformer(M, M).flatten(1))
+        if batch.targets is None:
+            return Output(logits)
+
+        settings = self.settings
+        apart = [*zip(h_c, h_p, strict=True), *combinations(h_p, 2)]
+        difference = torch.stack([overlap(*pair) for pair in apart]).sum()
+        rebuilt = self.D(torch.stack(h_c) + torch.stack(h_p))
+        losses = {
+            "difference": settings.difference_weight * difference,
+            "reconstruction": settings.reconstruction_weight * F.mse_loss(rebuilt, torch.stack(u)),
+        }
+        if discrepancies := [central_moment_discrepancy(*pair) for pair in combinations(h_c, 2)]:
+            losses["similarity"] = settings.similarity_weight * torch.stack(discrepancies).mean()
+        return Output(logits, losses)
+
+
+class StackedBiLSTM(nn.Module):
+    """(B, S, width) to the end states of two layers in both directions, (B, 4 * hidden)."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.forwards, self.backwards = (
+            nn.ModuleList(nn.LSTM(size, hidden, batch_first=True) for size in (width, 2 * hidden))
+            for _ in range(2)
+        )
+
+    def forward(self, frames: Steps) -> Tensor:
+        values, mask = frames
+        # Reverses each row's real steps and leaves its padding last, which needs no packing.
+        steps = torch.arange(mask.shape[1], device=mask.device)
+        mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps).unsqueeze(-1)
+        ends = []
+        for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
+            ahead, behind = forwards(values)[0], backwards(values.take_along_dim(mirror, 1))[0]
+            ends += [last_step(Steps(states, mask)) for states in (ahead, behind)]
+            values = torch.cat([ahead, behind.take_along_dim(mirror, 1)], dim=-1)
+        return torch.cat(ends, dim=-1)
+
+
+def central_moment_discrepancy(X: Tensor, Y: Tensor) -> Tensor:
+    """CMD between two (B, d) batches of values in [0, 1]."""
+    X, Y = X.float(), Y.float()
+    x, y = X - X.mean(0), Y - Y.mean(0)
+    gaps = [X.mean(0) - Y.mean(0), *((x**k - y**k).mean(0) for k in range(2, MOMENTS + 1))]
+    return torch.stack(gaps).norm(dim=-1).sum()
+
+
+def overlap(X: Tensor, Y: Tensor) -> Tensor:
+    """The mean square of X^T Y, with both centred over the batch and their rows of unit length."""
+    x, y = (F.normalize(H.float() - H.float().mean(0), dim=-1, eps=1e-6) for H in (X, Y))
+    return (x.T @ y).square().mean()

@@ -1,0 +1,141 @@
+"""The report's tables, as text cells that each format then escapes in its own way."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmintent import workspace
+from mmintent.metrics import class_scores
+from mmintent.reporting.comparison import Entry, Group
+from mmintent.reporting.significance import paired_difference
+from mmintent.yaml_files import read_yaml
+
+PUBLISHED = workspace.BUNDLED / "published.yaml"
+UNSCALED = ("mae", "correlation")
+SIGNIFICANCE = 0.05
+MISTAKES = 15
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+
+
+def main_table(group: Group) -> Table:
+    headline = group.entries[0].headline
+    header = ["run", "modalities", "encoder", "seeds", f"validation {headline}", f"test {headline}"]
+    header += ["published", "against text only", "p", "verdict"]
+    published = read_yaml(PUBLISHED)
+    rows = [
+        [
+            entry.title,
+            "+".join(entry.run.config.modalities),
+            Path(entry.run.config.text.encoder).name,
+            str(len(entry.seeds)),
+            *(_figure(entry, split, headline) for split in ("validation", "test")),
+            _published(entry, published.get(entry.run.config.corpus, {})),
+            *_against_control(entry, group.control(entry)),
+        ]
+        for entry in group.entries
+    ]
+    return Table(f"{group.title}: results", header, rows)
+
+
+def metrics_table(group: Group) -> Table:
+    names = list(group.entries[0].summary["test"])
+    rows = [[e.title, *(_figure(e, "test", name) for name in names)] for e in group.entries]
+    header = ["run", *(name.replace("_", " ") for name in names)]
+    return Table(f"{group.title}: every test measure", header, rows)
+
+
+def intents_table(group: Group) -> Table:
+    first = group.entries[0]
+    support = first.confusions[0].sum(1)
+    f1 = [np.array([class_scores(c)["f1"] for c in e.confusions]) for e in group.entries]
+    rows = [
+        [name, str(support[at]), *(_mean_and_spread(100 * by_seed[:, at], 1) for by_seed in f1)]
+        for at, name in enumerate(first.labels.names)
+        if support[at]
+    ]
+    header = ["intent", "test rows", *(entry.title for entry in group.entries)]
+    return Table(f"{group.title}: F1 for each intent", header, rows)
+
+
+def mistakes_table(entry: Entry) -> Table:
+    """Ranked over all seeds, so that a mistake every seed makes comes before one seed's whim."""
+    rows = entry.predictions[0]
+    if not entry.labels.names:
+        means = np.mean([[row["prediction"] for row in seed] for seed in entry.predictions], axis=0)
+        worst = np.argsort(-entry.outcomes.mean(0))[:MISTAKES]
+        cells = [
+            [rows[at]["id"], rows[at]["text"], f"{rows[at]['label']:.2f}", f"{means[at]:.2f}"]
+            for at in worst
+        ]
+        return Table("Largest errors", ["id", "text", "label", "mean prediction"], cells)
+    confidences = defaultdict(list)
+    for seed in entry.predictions:
+        for at, row in enumerate(seed):
+            # The confidence is in the top intent, so it says nothing for an out-of-scope answer.
+            if row["prediction"] not in (row["label"], entry.labels.out_of_scope):
+                confidences[at, row["prediction"]].append(row["confidence"])
+    ranked = sorted(confidences.items(), key=lambda item: -sum(item[1]))[:MISTAKES]
+    cells = [
+        [
+            *(rows[at][key] for key in ("id", "text", "label")),
+            said,
+            f"{np.mean(sure):.2f}",
+            str(len(sure)),
+        ]
+        for (at, said), sure in ranked
+    ]
+    header = ["id", "text", "label", "prediction", "confidence", "seeds"]
+    return Table("Most confident mistakes", header, cells)
+
+
+def scale(measure: str) -> tuple[int, int]:
+    """The factor and the decimals that a measure is shown with."""
+    return (1, 3) if measure in UNSCALED else (100, 2)
+
+
+def _figure(entry: Entry, split: str, measure: str) -> str:
+    factor, decimals = scale(measure)
+    return _mean_and_spread(
+        [factor * seed[split][measure] for seed in entry.seeds.values()], decimals
+    )
+
+
+def _mean_and_spread(values: Any, decimals: int) -> str:
+    spread = f" ± {np.std(values, ddof=1):.{decimals}f}" if len(values) > 1 else ""
+    return f"{np.mean(values):.{decimals}f}{spread}"
+
+
+def _published(entry: Entry, figures: dict[str, Any]) -> str:
+    config = entry.run.config
+    if config.train.fraction < 1 or figures.get("rows") != str(entry.outcomes.shape[1]):
+        return ""
+    without = entry.labels.out_of_scope and not config.train.out_of_scope
+    measure = f"{entry.headline}_without_out_of_scope" if without else entry.headline
+    return figures.get(measure, {}).get(config.method, "")
+
+
+def _against_control(entry: Entry, control: Entry | None) -> list[str]:
+    if control is None:
+        return ["", "", "no text-only run"]
+    if control is entry:
+        return ["", "", "the control"]
+    difference = paired_difference(entry.outcomes, control.outcomes)
+    factor, decimals = scale(entry.headline)
+    mean = f"{factor * difference.mean:+.{decimals}f}"
+    if difference.p is None or difference.margin is None:
+        return [mean, "", "needs 2 seeds or more"]
+    better = (difference.mean > 0) == (entry.headline == "accuracy")
+    verdict = "within noise" if difference.p >= SIGNIFICANCE else "better" if better else "worse"
+    if control.run.manifest.identity["text.encoder"] != entry.run.manifest.identity["text.encoder"]:
+        verdict += " (the control has another encoder)"
+    p = f"{difference.p:.3f}" if difference.p >= 0.001 else "<0.001"
+    return [f"{mean} ± {factor * difference.margin:.{decimals}f}", p, verdict]

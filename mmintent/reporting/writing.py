@@ -1,0 +1,88 @@
+"""`report`: one self-contained page, and its tables as Markdown, LaTeX and CSV."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from mmintent import __version__, workspace
+from mmintent.console import notice
+from mmintent.errors import UserError, some
+from mmintent.recipe_files import config_yaml
+from mmintent.reporting import formats, plots, results
+from mmintent.reporting.comparison import Entry, Group, group_runs
+from mmintent.store.run import Run
+
+TEMPLATE = Path(__file__).with_name("page.html")
+CONFUSION_CLASSES = 40
+MARK = 'name="generator" content="mmintent'
+SUFFIXES = (".md", ".tex", ".csv")
+
+
+def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path) -> list[Path]:
+    """`runs` are run folders, or the index files of suites. Returns the files that it wrote."""
+    page = Path(out).expanduser()
+    if page.suffix.lower() != ".html":
+        raise UserError(f"--out {page} should end in .html")
+    paths = [page, *(page.with_suffix(suffix) for suffix in SUFFIXES)]
+    # `calls.html` must not take the place of someone's `calls.csv`.
+    taken = [path for path in paths if path.exists()]
+    if taken and not (page.exists() and MARK.encode() in page.read_bytes()):
+        raise UserError(f"{some(taken)} would be overwritten. Choose another --out.")
+    groups = group_runs([runs] if isinstance(runs, str | Path | Run) else runs)
+    if len(groups) > 1:
+        titles = some([group.title for group in groups], 10)
+        notice(f"The runs have different test rows, and are compared only within: {titles}.")
+
+    sections = [_section(group) for group in groups]
+    tables = [table for section in sections for table in section["tables"]]
+    template = jinja2.Template(TEMPLATE.read_text(encoding="utf-8"), autoescape=True)
+    contents = [template.render(sections=sections, version=__version__)]
+    contents += [
+        write(tables) for write in (formats.markdown, formats.latex, formats.comma_separated)
+    ]
+    for path, content in zip(paths, contents, strict=True):
+        with workspace.replacing_file(path) as draft:
+            draft.write_text(content, encoding="utf-8")
+    return paths
+
+
+def _section(group: Group) -> dict[str, Any]:
+    first = group.entries[0]
+    tables = [results.main_table(group), results.metrics_table(group)]
+    if first.labels.names:
+        tables.append(results.intents_table(group))
+    return {
+        "title": group.title,
+        "rows": first.outcomes.shape[1],
+        "has_classes": bool(first.labels.names),
+        "tables": tables,
+        "low_resource": plots.low_resource_curves(group),
+        "published_assist": any(e.run.config.assist.data == "published" for e in group.entries),
+        "runs": [_details(entry) for entry in group.entries],
+    }
+
+
+def _details(entry: Entry) -> dict[str, Any]:
+    return {
+        "title": entry.title,
+        "curves": plots.learning_curves(entry),
+        "subspaces": plots.subspaces(entry),
+        "confusion": _confusion(entry) if entry.labels.names else None,
+        "mistakes": results.mistakes_table(entry),
+        "counts": {name: count for name, count in entry.run.manifest.counts.items() if count},
+        "settings": config_yaml(entry.run.config),
+    }
+
+
+def _confusion(entry: Entry) -> dict[str, Any]:
+    counts = entry.confusions.sum(0)
+    shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:CONFUSION_CLASSES])
+    shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
+    return {
+        "names": [entry.labels.names[at] for at in shown],
+        "shares": shares[np.ix_(shown, shown)].tolist(),
+        "left_out": len(counts) - len(shown),
+    }

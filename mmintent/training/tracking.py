@@ -1,0 +1,32 @@
+"""Sends each epoch's figures to TensorBoard or Weights & Biases, through accelerate's trackers."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from accelerate import PartialState, tracking
+
+from mmintent.config import Config, as_plain, flatten
+from mmintent.training.loop import Epoch
+
+
+@contextmanager
+def epoch_logger(config: Config, seed_folder: Path) -> Iterator[Callable[[Epoch], None]]:
+    if config.log_with == "none":
+        yield lambda epoch: None
+        return
+    PartialState()  # A tracker asks it whether this is the main process.
+    seed_folder.mkdir(parents=True, exist_ok=True)
+    if config.log_with == "tensorboard":
+        tracker = tracking.TensorBoardTracker("tensorboard", logging_dir=seed_folder)
+    else:
+        group = seed_folder.absolute().parent.name
+        settings = flatten(as_plain(config))
+        tracker = tracking.WandBTracker(
+            "mmintent", group=group, name=seed_folder.name, dir=seed_folder, config=settings
+        )
+    tracker.start()
+    try:
+        yield lambda epoch: tracker.log(epoch, step=int(epoch["epoch"]))
+    finally:
+        tracker.finish()

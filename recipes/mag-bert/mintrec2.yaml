@@ -1,0 +1,2 @@
+text.encoder: google-bert/bert-large-uncased
+train.lr: 5e-6

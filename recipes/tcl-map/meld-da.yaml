@@ -1,0 +1,2 @@
+train.lr: 3e-5
+model.temperature: 0.07

@@ -1,0 +1,1 @@
+text.encoder: google-bert/bert-large-uncased

@@ -1,0 +1,100 @@
+import csv
+import re
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import mmintent
+from mmintent import UserError
+from mmintent.reporting.significance import paired_difference
+from tests.sources import write_mintrec, write_table
+from tests.tiny_models import WORDS
+
+
+def read_cells(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return {(c["table"], c["row"], c["column"]): c for c in csv.DictReader(file)}
+
+
+def test_with_no_seed_noise_it_is_scipys_paired_t_test():
+    ours, control = np.random.default_rng(0).random((2, 1, 50))
+    found = paired_difference(ours.repeat(2, 0), control.repeat(2, 0))
+    expected = stats.ttest_rel(ours[0], control[0])
+    assert found.p == pytest.approx(expected.pvalue)
+    assert found.mean + found.margin == pytest.approx(expected.confidence_interval().high)
+    assert paired_difference(ours, control).p is None
+
+
+def test_lucky_seeds_are_not_taken_for_a_gain_and_a_real_gain_is_found():
+    generator = np.random.default_rng(0)
+
+    def significant(gain):
+        difficulty = generator.random(445)
+        ours, control = (difficulty < generator.normal(m, 0.015, (3, 1)) for m in (0.7 + gain, 0.7))
+        return paired_difference(ours.astype(float), control.astype(float)).p < 0.05
+
+    assert np.mean([significant(0) for _ in range(400)]) <= 0.05
+    assert np.mean([significant(0.08) for _ in range(100)]) > 0.9
+
+
+def test_a_report_tells_gain_from_noise_and_keeps_test_sets_apart(tmp_path, quick, cli):
+    mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", "audio"))
+    text = mmintent.train("text/mintrec", quick, seeds=[0, 1])
+    runs = [
+        text,
+        mmintent.train(
+            "duodn/mintrec", quick | {"model.width": 32, "train.epochs": 6}, seeds=[0, 1]
+        ),
+        mmintent.train("sdif-da/mintrec", quick | {"modalities": "text"}, seeds=[0, 1]),
+        mmintent.train("misa/mintrec", quick | {"train.fraction": 0.5}),
+    ]
+    mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", sizes=(8, 8, 8)))
+    runs.append(mmintent.train("mag-bert/mintrec", quick))
+    result = cli("report", *(run.folder for run in runs), "--out", "r.html")
+    assert "different test rows" in result.stderr
+
+    cells = read_cells(tmp_path / "r.csv")
+    verdicts = {
+        row: cell["value"] for (_, row, column), cell in cells.items() if column == "verdict"
+    }
+    assert verdicts == {
+        "text": "the control",
+        "duodn": "better",
+        "sdif-da": "within noise",
+        "misa": "no text-only run",
+        "mag-bert": "no text-only run",
+    }
+    cell = next(cell for key, cell in cells.items() if key[1:] == ("text", "test accuracy"))
+    assert float(cell["value"]) == round(100 * text.metrics["test"]["accuracy"], 2)
+    assert float(cell["plus_minus"]) == round(100 * text.metrics["std"]["test"]["accuracy"], 2)
+    # These are not the papers' test rows, so no published figure stands beside them.
+    assert {cell["value"] for key, cell in cells.items() if key[2] == "published"} == {""}
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert page.count('alt="Subspaces') == 1 and "With less data" in page
+    assert not re.search(r'(?:src|href)="(?!data:)', page)
+
+
+def test_markup_and_formulas_stay_text(tmp_path, quick):
+    labels = ["=1+1", r"<b>{{7*7}}|\input{x}$"]
+    rows = [[f"<script>{n}</script> {WORDS[n % 3]}", labels[n % 2]] for n in range(60)]
+    mmintent.prepare("own", write_table("own.csv", ["text", "label"], rows))
+    run = mmintent.train("text/own", quick)
+    with pytest.raises(UserError, match=r"own\.csv would be overwritten"):
+        mmintent.report(run, "own.html")
+    mmintent.report(run, "r.html")
+    page, markdown, latex, _ = (
+        p.read_text(encoding="utf-8") for p in mmintent.report(run, "r.html")
+    )
+    assert "&lt;script&gt;" in page and "<script>" not in page and "&lt;b&gt;{{7*7}}" in page
+    assert r"\<b\>{{7\*7}}\|\\input{x}\$" in markdown
+    assert r"\textbackslash{}input\{x\}\$" in latex
+    assert ("own: F1 for each intent", "'=1+1", "text") in read_cells(tmp_path / "r.csv")
+
+
+def test_the_published_figure_stands_beside_a_run_on_the_papers_rows(shared, quick, tmp_path):
+    mmintent.prepare("mintrec", shared / "mintrec")
+    mmintent.report(mmintent.train("text/mintrec", quick | {"train.epochs": 1}), "r.html")
+    assert (
+        read_cells(tmp_path / "r.csv")["mintrec: results", "text", "published"]["value"] == "70.88"
+    )
