@@ -14,7 +14,7 @@ import mmintent
 from mmintent import UserError
 from mmintent.store.corpus import open_corpus
 from mmintent.synthetic import job
-from mmintent.synthetic.pace import Pace
+from mmintent.synthetic.pace import FIRST_LIMIT, Pace
 from mmintent.text import text_key
 from tests.chat_server import ChatServer, completion, error, intent_of
 from tests.sources import read_lines, write_table
@@ -245,7 +245,7 @@ def test_concurrency_settles_at_what_the_server_takes(intents):
     with ChatServer(slots=4, latency=0.1, queues=False) as narrow:
         assert_exact(mmintent.augment(intents, 1000, base_url=narrow.url).out, 2, 1000)
     assert narrow.answered == 80
-    assert len(narrow.requests) < 80 + 32 + 20
+    assert len(narrow.requests) < 80 + FIRST_LIMIT + 20
 
 
 def test_pace_waits_as_told_and_backs_off_from_a_queue():
@@ -255,7 +255,7 @@ def test_pace_waits_as_told_and_backs_off_from_a_queue():
         not pace.may_send(0, now=5.9) and pace.may_send(9, now=6) and not pace.may_send(10, now=6)
     )
     pace = Pace(most=256, timeout=120, now=0)
-    for second in range(1, 70):
+    for second in range(1, 100):
         pace.on_reply(sent=max(0, second - 32), now=second)
     assert pace.limit < 16
     assert not pace.is_overdue(sent=0, now=100) and pace.is_overdue(sent=0, now=200)

@@ -4,7 +4,7 @@ import random
 from collections import deque
 from statistics import median
 
-FIRST_LIMIT = 32
+FIRST_LIMIT = 48
 FASTEST_GROWTH = 0.5
 LONGEST_PAUSE_SECONDS = 30.0
 SHORTEST_PATIENCE_SECONDS = 10.0
