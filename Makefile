@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 DEMO := $(or $(MMINTENT_HOME),workspace)/demo
+DEMO_METHODS := text sdif-da duodn
 MMINTENT := MMINTENT_HOME="$(DEMO)" $(BIN)/mmintent
 
 .PHONY: setup demo test bench
@@ -18,8 +19,11 @@ $(READY): pyproject.toml scripts/install-torch.sh
 demo: $(READY)
 	$(MMINTENT) prepare sample
 	$(MMINTENT) augment --intents sample --n 20 --local
-	$(MMINTENT) train sdif-da/sample --out "$(DEMO)/sdif-da"
+	for method in $(DEMO_METHODS); do \
+		$(MMINTENT) train $$method/sample --seeds 0,1,2 --out "$(DEMO)/$$method" || exit; \
+	done
 	$(MMINTENT) predict "$(DEMO)/sdif-da" --text "Could you help me with the dishes?"
+	$(MMINTENT) report $(DEMO_METHODS:%="$(DEMO)/%") --out "$(DEMO)/report.html"
 
 test: $(READY)
 	$(BIN)/ruff check .

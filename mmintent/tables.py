@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -39,6 +40,14 @@ class Record:
 
     def __getitem__(self, column: str) -> str:
         return self.cells.get(column, "")
+
+    def digits(self, column: str) -> str:
+        """A whole number that pandas or a spreadsheet may have saved as `11.0` or `1.1E+01`."""
+        cell = self[column]
+        if re.fullmatch(r"\d{1,9}[.,]0*|\d([.,]\d+)?[eE]\+?0?\d", cell):
+            value = float(cell.replace(",", "."))
+            return f"{value:.0f}" if value.is_integer() else cell
+        return cell
 
 
 def read_table(path: Path, required: Headings, optional: Headings | None = None) -> list[Record]:

@@ -173,8 +173,8 @@ def test_faults_of_every_kind_and_a_kill_leave_an_exact_clean_result(server, int
     assert all(re.fullmatch(r"[a-z]{4}( [a-z]{4})+", r["text"]) for r in assert_exact(out, 2, 1500))
     paid = server.answered - kinds["page"] - kinds["error in 200"] - kinds["broken JSON"]
     stored = sum(entry["reply"] is not None for entry in read_lines(journal))
-    # At most the eight in flight at the kill, and eight at the end, were paid for in vain.
-    assert paid - stored <= 16
+    # Only those in flight at the kill were paid for in vain.
+    assert paid - stored <= 8
 
 
 @pytest.mark.parametrize(

@@ -244,6 +244,18 @@ def test_a_bad_row_is_named_and_the_earlier_copy_stays(tmp_path, row, message):
     assert len(mmintent.load("mintrec")["test"]) == 4
 
 
+def test_ids_that_a_spreadsheet_rewrote(tmp_path):
+    table = write_mosi(tmp_path / "in", size=3) / "label.csv"
+    table.write_bytes(
+        table.read_bytes().replace(b"A,1,", b"A,1.0,").replace(b"A,2,", b"A,2.00E+00,")
+    )
+    mmintent.prepare("mosi", table)
+    assert open_corpus("mosi").column("id", "train") == [f"-3g5_ACwYnA_{n}" for n in range(3)]
+    table.write_bytes(table.read_bytes().replace(b"-3g5_ACwYnA,0", b"#NAME?,0"))
+    with pytest.raises(UserError, match="row 2: the id is empty, or not of this corpus's form"):
+        mmintent.prepare("mosi", table)
+
+
 def test_an_unknown_layout_lists_what_was_found(tmp_path):
     touch(tmp_path / "in" / "MIntRec.zip")
     with pytest.raises(UserError, match=r"(?s)Looked for train.tsv.*MIntRec.zip"):

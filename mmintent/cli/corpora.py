@@ -84,8 +84,8 @@ def inspect(name: str, as_json: bool) -> None:
 @click.option("--out", required=True, metavar="DIR", help="The folder to write into.")
 def export(name: str, out: str) -> None:
     """Write a corpus as Parquet, a file for each split."""
-    for path in mmintent.export(name, out):
-        click.echo(f"Wrote {path}")
+    click.echo(f"Wrote {', '.join(map(str, mmintent.export(name, out)))}")
+    click.echo(f"Next, in Python: datasets.load_dataset('parquet', data_dir={out!r})")
 
 
 def _print_findings(findings: dict[str, Any], what: str, columns: list[str]) -> None:

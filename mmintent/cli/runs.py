@@ -100,8 +100,9 @@ def predict(run: str, text: tuple[str, ...], seed: int | None, as_json: bool) ->
 @click.option("--out", required=True, metavar="FILE.html", help="The tables are written beside it.")
 def report(runs: tuple[str, ...], out: str) -> None:
     """Compare runs, or a suite's, on one page and in tables."""
-    for path in mmintent.report(runs, out):
-        click.echo(f"Wrote {path}")
+    paths = mmintent.report(runs, out)
+    click.echo(f"Wrote {', '.join(map(str, paths))}")
+    click.echo(f"Next: open {paths[0]} in a browser")
 
 
 def _figure(metrics: dict[str, Any], split: str, name: str) -> str:

@@ -18,7 +18,7 @@ KEY = r"(?:dia)?(\d+)_(?:utt)?(\d+)"
 def dialogue_row(record: Record, split: str | None) -> Row:
     row = Row(record.place, "", record["text"], record["label"], split)
     row.speaker = record["speaker"] or None
-    spelled = record["id"] or f"{record['dialogue']}_{record['turn']}"
+    spelled = record["id"] or f"{record.digits('dialogue')}_{record.digits('turn')}"
     if match := re.fullmatch(rf"(?:[\w.-]+_)?{KEY}", spelled):
         row.dialogue_id, row.turn = str(int(match[1])), int(match[2])
         row.id = ID_FORM.format(row.dialogue_id, row.turn)

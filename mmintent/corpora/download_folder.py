@@ -28,6 +28,10 @@ FEATURE_NAMES = {
 }
 
 
+class NoTables(UserError):
+    """The download holds no table of this corpus at all."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """One set of columns in which a corpus is shipped."""
@@ -89,7 +93,7 @@ class Download:
             found = (
                 reasons or [str(path.relative_to(self.root)) for path in self.files] or ["no files"]
             )
-            raise UserError(f"Looked for {wanted} under {self.root}, and found:{bullets(found)}")
+            raise NoTables(f"Looked for {wanted} under {self.root}, and found:{bullets(found)}")
         return list(by_folder.values())
 
     def belonging_to(self, tables: Tables, paths: Iterable[Path]) -> list[Path]:
@@ -165,7 +169,8 @@ def _read_rows(path: Path, split: str, layouts: Sequence[Layout], labels: Labels
         if ours <= len(rows) / 2:
             raise UserError(f"{path} has the ids or labels of another corpus.")
         return rows
-    raise errors[0]
+    others = (", ".join(names[0] for names in other.required.values()) for other in layouts[1:])
+    raise UserError(" ".join([str(errors[0]), *(f"It could also have {o}." for o in others)]))
 
 
 def _content(rows: list[Row]) -> list[tuple[str, str, str]]:

@@ -7,9 +7,8 @@ from pathlib import Path
 from mmintent import downloads
 from mmintent.console import notice
 from mmintent.corpora import dialogues
-from mmintent.corpora.download_folder import Download, Tables, choose
+from mmintent.corpora.download_folder import Download, NoTables, Tables, choose
 from mmintent.corpora.source import Credit, Source
-from mmintent.errors import UserError
 from mmintent.schema import Labels
 from mmintent.tables import SUFFIXES, read_table
 
@@ -44,7 +43,7 @@ def read(source: Path) -> Source:
     download = Download(source)
     try:
         found = download.tables(dialogues.LAYOUTS, LABELS)
-    except UserError:
+    except NoTables:
         original = download.named(["meld"], SUFFIXES)
         if not original:
             raise

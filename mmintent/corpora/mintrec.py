@@ -33,7 +33,7 @@ ID = r"S(\d+)_E(\d+)_(\d+)"
 
 
 def _row(record: Record, split: str) -> Row:
-    spelled = record["id"] or f"{record['season']}_{record['episode']}_{record['clip']}"
+    spelled = record["id"] or f"{record['season']}_{record['episode']}_{record.digits('clip')}"
     match = re.fullmatch(f"(?:MIntRec_)?{ID}", spelled, re.IGNORECASE)
     key = "S{}_E{}_{}".format(*match.groups()) if match else ""
     return Row(record.place, key, record["text"], record["label"], split)

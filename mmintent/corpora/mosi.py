@@ -1,5 +1,6 @@
 """CMU-MOSI and CMU-MOSEI as MMSA ships them: opinion segments scored from -3 to 3."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -33,8 +34,9 @@ MOSEI = Credit(
 
 
 def _row(record: Record, split: str) -> Row:
-    video, clip = record["video_id"], record["clip_id"]
-    key = f"{video}_{clip}" if video and clip else ""
+    video, clip = record["video_id"], record.digits("clip_id")
+    # A spreadsheet turns an id that starts with `-` into a formula, and saves `#NAME?`.
+    key = f"{video}_{clip}" if re.fullmatch(r"[\w-]+", video) and clip.isdecimal() else ""
     row = Row(record.place, key, record["text"], record["label"], split_name(record["mode"]))
     row.dialogue_id, row.turn = video, int(clip) if clip.isdecimal() else None
     return row

@@ -86,9 +86,8 @@ def _row(record: Record, folder: Path, problems: list[str]) -> Row:
     row = Row(record.place, "", record["text"], clean_text(record["label"]), None)
     row.speaker = clean_text(record["speaker"]) or None
     row.dialogue_id = record["dialogue_id"] or None
-    turn = number(record["turn"])
-    if turn is not None and turn.is_integer() and abs(turn) < 1e9 and "," not in record["turn"]:
-        row.turn = int(turn)
+    if re.fullmatch(r"\d{1,9}", record.digits("turn")):
+        row.turn = int(record.digits("turn"))
     elif record["turn"]:
         problems.append(f"{record.place}: the turn {record['turn']!r} is not a whole number.")
     for modality in MEDIA:

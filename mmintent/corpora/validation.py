@@ -21,7 +21,7 @@ def validate(rows: list[Row], labels: Labels) -> list[int] | list[float]:
         target = indices.get(name_key(row.label)) if labels.names else number(row.label)
         targets.append(target)
         if not row.id:
-            problems.append(f"{row.place}: the id is empty.")
+            problems.append(f"{row.place}: the id is empty, or not of this corpus's form.")
         elif row.id in places:
             problems.append(f"{row.place}: the id {row.id!r} is also at {places[row.id]}.")
         places.setdefault(row.id, row.place)

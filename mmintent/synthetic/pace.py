@@ -71,7 +71,7 @@ class Pace:
 
     def is_overdue(self, sent: float, now: float) -> bool:
         """Once the server's speed is known, a hung request need not wait for the full timeout."""
-        if len(self._latencies) < SAMPLE:
+        if len(self._latencies) < 3:
             return now - max(sent, self._last_reply) > self._timeout
         floor = min(self._timeout, SHORTEST_PATIENCE_SECONDS * 2**self.failed_rounds)
         return now - sent > max(floor, 4 * max(self._latencies))

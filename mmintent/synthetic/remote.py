@@ -17,7 +17,7 @@ from mmintent.synthetic.server import Failure, Server
 ROUNDS_BEFORE_ANY_REPLY = 5
 ROUNDS = 13
 SILENT_ROUNDS_BEFORE_ANY_REPLY = 2
-# After a hopeless error, replies that are already paid for get this long to arrive.
+# Once the job is full or hopeless, replies that are already paid for get this long to arrive.
 GRACE_SECONDS = 5.0
 TICK_SECONDS = 0.05
 
@@ -48,12 +48,17 @@ class _Dispatcher:
     async def run(self, interrupted: Event) -> str | None:
         async with self.server.client:
             try:
-                while self.job.missing() and time.monotonic() < self.deadline:
+                while time.monotonic() < self.deadline:
                     wants_more = not self.stop_reason and self._send()
                     if interrupted.is_set() or not (self.flight or wants_more):
                         break
                     await self._receive()
                     self.on_progress()
+                    if not self.job.missing():
+                        self.deadline = min(self.deadline, time.monotonic() + GRACE_SECONDS)
+                    elif not self.stop_reason:
+                        # A late reply can put a kept text under a second label.
+                        self.deadline = float("inf")
             finally:
                 for task, (request, _) in self.flight.items():
                     task.cancel()

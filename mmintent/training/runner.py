@@ -1,6 +1,7 @@
 """`train`: a recipe's seeds, each trained, scored once and stored."""
 
 import copy
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -80,6 +81,7 @@ def _claim(folder: Path, plan: Plan) -> Run:
     with workspace.replacing_file(folder / stored.CONFIG) as draft:
         draft.write_text(config_yaml(config), encoding="utf-8")
     if not finished:
+        shutil.rmtree(folder / stored.ENCODER, ignore_errors=True)
         plan.encoder.describe(folder / stored.ENCODER)
     return replace(run, config=config)
 
