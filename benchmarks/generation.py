@@ -22,7 +22,7 @@ PEERS = Path(__file__).with_name("generation_peers.py")
 def show(title: str, server: ChatServer, texts: list[str], seconds: float) -> None:
     distinct = len(set(texts))
     print(
-        f"{title:<34} {distinct:,} distinct in {seconds:5.1f} s: {distinct / seconds:3.0f} a second, "
+        f"{title:<34} {distinct:,} distinct in {seconds:5.1f} s: {distinct / seconds:3.0f}/s, "
         f"{distinct / seconds / LIMIT:.0%} of the limit, {len(server.requests):,} requests",
         flush=True,
     )

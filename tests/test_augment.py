@@ -182,6 +182,7 @@ def test_faults_of_every_kind_and_a_kill_leave_an_exact_clean_result(server, int
     [
         (error(401, "invalid_api_key", "Wrong key: secret-test-key"), "Check OPENAI_API_KEY"),
         (error(404, "model_not_found"), "Check --model"),
+        (error(400, "model_not_found"), "Check --model"),
         (error(429, "insufficient_quota"), "out of credit"),
         (error(429, "credit_balance_exhausted"), "out of credit"),
         (error(400, "billing_not_active"), "out of credit"),
@@ -216,6 +217,13 @@ def test_parameters_that_a_server_rejects_are_given_up(server, intents, says_whi
     server.respond = respond
     assert_exact(mmintent.augment(intents, 100).out, 2, 100)
     assert server.requests[-1].keys() == {"model", "messages", "max_tokens"}
+
+
+def test_an_unlisted_model_is_asked_to_sample_unless_it_objects(server, intents):
+    refusal = error(400, "unsupported_parameter", "Unsupported: temperature")
+    server.respond = lambda request: refusal if "temperature" in request else server.fresh(request)
+    mmintent.augment(intents, 1, model="unlisted", concurrency=1)
+    assert [request.get("temperature") for request in server.requests] == [1.0, None, None]
 
 
 def test_an_intent_with_nothing_new_stops_and_the_rest_finish(server, intents, home):

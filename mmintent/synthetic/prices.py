@@ -24,8 +24,8 @@ class Price:
 @dataclass(frozen=True)
 class KnownModel:
     price: Price | None = None
-    # Sent with each request.
-    parameters: dict[str, str] = field(default_factory=dict)
+    # Sent with each request. Without a temperature, some servers decode greedily and loop.
+    parameters: dict[str, str | float] = field(default_factory=lambda: {"temperature": 1.0})
     # Ollama ignores the newer name, and models that reject the older one say so.
     limit_parameter: str = "max_tokens"
 

@@ -141,7 +141,11 @@ class Server:
         return Reply(content, finish, request.prompt_bytes // 4, len(content) // 4, counted=False)
 
     def _failure(self, status: int, body: Any, retry_after: float | None) -> Failure:
-        message = str(body.get("message") or body) if isinstance(body, dict) else str(body or "")
+        message = (
+            str(body.get("message") or body.get("detail") or body)
+            if isinstance(body, dict)
+            else str(body or "")
+        )
         # A server may quote the key, or the ends of it, back.
         message = re.sub(r"sk-\S+", "[key]", message)
         message = message.replace(self._key, "[key]") if len(self._key) > 3 else message
@@ -151,7 +155,11 @@ class Server:
             mend = "The account is out of credit or over its limit"
         elif status in (401, 403) or "invalid_api_key" in str(body):
             mend = "Check OPENAI_API_KEY"
-        elif status == 404 or _NO_MODEL.search(str(body)):
+        elif (
+            status == 404
+            or _NO_MODEL.search(str(body))
+            or (status == 400 and f"'{self._model}'" in message)
+        ):
             mend = f"Check --model ({self._model}) and --base-url, which usually ends in /v1"
         elif (retry_after or 0) > LONGEST_RETRY_AFTER_SECONDS:
             mend = f"It asks for a wait of {retry_after:.0f} s"
