@@ -19,10 +19,11 @@ $(READY): pyproject.toml scripts/install-torch.sh
 demo: $(READY)
 	$(MMINTENT) prepare sample
 	$(MMINTENT) augment --intents sample --n 20 --local
+	$(MMINTENT) extract sample --audio openai/whisper-tiny --fps 1 --detector none
 	for method in $(DEMO_METHODS); do \
 		$(MMINTENT) train $$method/sample --seeds 0,1,2 --out "$(DEMO)/$$method" || exit; \
 	done
-	$(MMINTENT) predict "$(DEMO)/sdif-da" --text "Could you help me with the dishes?"
+	$(MMINTENT) predict "$(DEMO)/sdif-da" mmintent/data/sample/clips/s180.webm
 	$(MMINTENT) report $(DEMO_METHODS:%="$(DEMO)/%") --out "$(DEMO)/report.html"
 
 test: $(READY)

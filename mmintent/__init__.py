@@ -4,11 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from mmintent.errors import UserError
+from mmintent.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from mmintent.corpora.datasets_folder import export, load
     from mmintent.corpora.inspection import inspect
     from mmintent.corpora.preparation import prepare
+    from mmintent.features.extraction import extract
     from mmintent.inference.evaluation import evaluate
     from mmintent.inference.prediction import Predictor, predict
     from mmintent.recipe_files import recipes
@@ -18,13 +20,13 @@ if TYPE_CHECKING:
     from mmintent.training.runner import train
     from mmintent.training.suites import suite
 
-__version__ = "0.1.0"
 __all__ = [
     "Predictor",
     "UserError",
     "augment",
     "evaluate",
     "export",
+    "extract",
     "filter",
     "inspect",
     "load",
@@ -44,6 +46,7 @@ _MODULES = {
     "inspect": "corpora.inspection",
     "augment": "synthetic.augmentation",
     "filter": "synthetic.filtering",
+    "extract": "features.extraction",
     "recipes": "recipe_files",
     "train": "training.runner",
     "suite": "training.suites",

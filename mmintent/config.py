@@ -34,6 +34,8 @@ class Text:
 class Media:
     features: Name = "auto"
     max_frames: Count = 500
+    # By the mean and spread of the train rows.
+    standardise: bool = True
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Notices and progress, on stderr: a bar on a terminal, sparse lines in a log."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,14 +9,20 @@ from contextlib import contextmanager
 LOG_INTERVAL_SECONDS = 30
 
 
+def is_main_process() -> bool:
+    """Of the processes that a launcher starts, the first one speaks and writes for all."""
+    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
 def notice(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if is_main_process():
+        print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """Yields a function that takes the amount done so far."""
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and is_main_process():
         from rich.console import Console
         from rich.markup import escape
         from rich.progress import MofNCompleteColumn, Progress

@@ -1,5 +1,8 @@
 """The device that models run on, and how they are loaded from the hub."""
 
+import ctypes
+import hashlib
+import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -21,9 +24,28 @@ def fast_precision() -> str:
     return "bf16" if native else "no"
 
 
+def keep_freed_memory() -> None:
+    """Stops glibc from handing large blocks back to the system between steps on a CPU.
+
+    Each step frees and allocates every gradient, and a quarter of its time went to page faults.
+    """
+    if best_device().type == "cpu" and platform.libc_ver()[0] == "glibc":
+        m_trim_threshold, m_mmap_max = -1, -4
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(m_mmap_max, 0)
+        mallopt(m_trim_threshold, 2**31 - 1)
+
+
+def weights_digest(model: torch.nn.Module) -> str:
+    """Tells apart two models that went by one name."""
+    sha256 = hashlib.sha256()
+    for weights in model.parameters():
+        sha256.update(weights.detach().cpu().contiguous().numpy().data)
+    return sha256.hexdigest()[:16]
+
+
 @contextmanager
-def loading_pretrained(name: str, option: str) -> Iterator[None]:
-    """Keeps transformers' loading reports quiet, and words its failures as the user's to mend."""
+def quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -31,13 +53,21 @@ def loading_pretrained(name: str, option: str) -> Iterator[None]:
     logging.disable_progress_bar()
     try:
         yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if had_bars:
+            logging.enable_progress_bar()
+
+
+@contextmanager
+def loading_pretrained(name: str, option: str) -> Iterator[None]:
+    """Keeps transformers' loading reports quiet, and words its failures as the user's to mend."""
+    try:
+        with quiet_transformers():
+            yield
     except (OSError, ValueError) as error:
         cause = str(error).strip().splitlines()[0]
         raise UserError(
             f"Could not load the model {name}: {cause}\n"
             f"Give {option} a name on the Hugging Face hub, or a folder that holds a model."
         ) from None
-    finally:
-        logging.set_verbosity(verbosity)
-        if had_bars:
-            logging.enable_progress_bar()

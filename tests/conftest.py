@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from mmintent.cli import main
 from tests.chat_server import ChatServer
-from tests.tiny_models import save_tiny_encoder
+from tests.tiny_models import MEDIA_ARCHITECTURES, save_tiny_encoder, save_tiny_media_model
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -71,3 +71,15 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def media_models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("media-models")
+    return {name: str(save_tiny_media_model(folder / name, name)) for name in MEDIA_ARCHITECTURES}
+
+
+@pytest.fixture(scope="session")
+def tiny_encoders(media_models):
+    """Options for `extract`."""
+    return {"audio": media_models["whisper"], "video": media_models["resnet"], "detector": "none"}

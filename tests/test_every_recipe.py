@@ -13,7 +13,7 @@ from tests.sources import write_dialogues, write_mintrec, write_mosi, write_pick
 
 
 @pytest.fixture(scope="module")
-def prepared(tmp_path_factory):
+def prepared(tmp_path_factory, tiny_encoders):
     folder = tmp_path_factory.mktemp("corpora")
     write_mintrec(folder / "mintrec", sizes=(17, 4, 4))
     write_mosi(folder / "mosi", size=5)
@@ -32,6 +32,7 @@ def prepared(tmp_path_factory):
         for name in ("mintrec", "mintrec-binary", "mintrec2", "meld-da", "mosi", "mosei"):
             mmintent.prepare(name, folder / sources.get(name, name))
         mmintent.prepare("sample")
+        mmintent.extract("sample", **tiny_encoders, fps=1)
         for name in ("mintrec", "mintrec2", "meld-da", "sample"):
             mmintent.augment(name, 1, base_url=server.url)
     return folder / "workspace"

@@ -122,7 +122,7 @@ def test_a_resumed_run_equals_an_unbroken_one(mintrec, quick, monkeypatch, home,
     shutil.rmtree(home / "cache")
     monkeypatch.setattr(loop, "FIRST_CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(loop, "CHECKPOINT_RATIO", 0)
-    real_step, steps = loop.Loop._step, []
+    real_step, steps = loop.Loop.step, []
 
     def step(self, batch):
         steps.append(batch)
@@ -130,7 +130,7 @@ def test_a_resumed_run_equals_an_unbroken_one(mintrec, quick, monkeypatch, home,
             raise KeyboardInterrupt
         real_step(self, batch)
 
-    monkeypatch.setattr(loop.Loop, "_step", step)
+    monkeypatch.setattr(loop.Loop, "step", step)
     with pytest.raises(KeyboardInterrupt):
         mmintent.train("sdif-da/mintrec", settings, out="broken")
     with pytest.raises(UserError, match="has not finished"):

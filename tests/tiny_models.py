@@ -4,7 +4,13 @@ import string
 
 import torch
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers, processors
-from transformers import AutoConfig, AutoModel, PreTrainedTokenizerFast
+from transformers import (
+    AutoConfig,
+    AutoModel,
+    PreTrainedTokenizerFast,
+    Wav2Vec2FeatureExtractor,
+    WhisperFeatureExtractor,
+)
 
 WORDS = ["red", "green", "blue", "gold", "one", "two", "three", "four", "five", "six", "seven"]
 SIZES = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2}
@@ -34,4 +40,37 @@ def save_tiny_encoder(folder, architecture="bert"):
         architecture, vocab_size=len(vocabulary), **ARCHITECTURES[architecture]
     )
     AutoModel.from_config(config).save_pretrained(folder)
+    return folder
+
+
+WAVE = {
+    **SIZES,
+    "num_hidden_layers": 3,
+    "intermediate_size": 64,
+    "conv_dim": [16] * 7,
+    "num_conv_pos_embeddings": 8,
+    "num_conv_pos_embedding_groups": 2,
+}
+MEDIA_ARCHITECTURES = {
+    "wav2vec2": WAVE,
+    "wavlm": {**WAVE, "feat_extract_norm": "layer", "do_stable_layer_norm": True},
+    "whisper": {
+        "d_model": 32,
+        "encoder_layers": 3,
+        "decoder_layers": 1,
+        **{f"{part}_attention_heads": 2 for part in ("encoder", "decoder")},
+        **{f"{part}_ffn_dim": 64 for part in ("encoder", "decoder")},
+    },
+    "dinov2": {**SIZES, "patch_size": 28},
+    "swin": {"embed_dim": 8, "depths": [1, 1], "num_heads": [1, 1], "patch_size": 16},
+    "resnet": {"embedding_size": 4, "hidden_sizes": [8, 8, 8, 16], "depths": [1] * 4},
+}
+
+
+def save_tiny_media_model(folder, architecture, seed=0):
+    torch.manual_seed(seed)
+    config = AutoConfig.for_model(architecture, **MEDIA_ARCHITECTURES[architecture])
+    AutoModel.from_config(config).save_pretrained(folder)
+    extractor = WhisperFeatureExtractor if architecture == "whisper" else Wav2Vec2FeatureExtractor
+    extractor().save_pretrained(folder)
     return folder

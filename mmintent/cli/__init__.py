@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from mmintent import __version__
-from mmintent.cli import corpora, runs, utterances
+from mmintent.cli import corpora, features, runs, utterances
 from mmintent.errors import UserError
+from mmintent.version import __version__
 
 
 class _Commands(click.Group):
@@ -34,6 +34,7 @@ def main() -> None:
 
 for command in (
     *(corpora.prepare, corpora.inspect, corpora.export, utterances.augment, utterances.filter),
+    features.extract,
     *(runs.recipes, runs.train, runs.suite, runs.evaluate, runs.predict, runs.report),
 ):
     main.add_command(command)

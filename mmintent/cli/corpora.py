@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import mmintent
-from mmintent.cli.output import json_option, print_json, print_next, print_table
+from mmintent.cli.output import json_option, print_json, print_next, print_table, transcriber_option
 from mmintent.schema import COLUMNS, SPLITS, Task
 
 SHOWN = 10
@@ -31,14 +31,19 @@ def _column_options(command: Callable[..., None]) -> Callable[..., None]:
     help="Whether numeric labels are classes or scores.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="For a table with no split.")
-def prepare(name: str, source: str | None, task: Task | None, seed: int, **headings: str) -> None:
+@transcriber_option
+def prepare(
+    name: str, source: str | None, task: Task | None, seed: int, transcriber: str, **headings: str
+) -> None:
     """Turn a corpus or your own table into a dataset.
 
     NAME is mintrec, mintrec-binary, mintrec2, meld-da, mosi, mosei or sample. Without --source, its
     annotations are downloaded. Any other NAME with --source is your own table of text and label.
     """
     columns = {column: heading for column, heading in headings.items() if heading}
-    done = mmintent.prepare(name, source, columns=columns, task=task, seed=seed)
+    done = mmintent.prepare(
+        name, source, columns=columns, task=task, seed=seed, transcriber=transcriber
+    )
     sizes = ", ".join(f"{size:,} {split}" for split, size in done.sizes.items())
     labels = f"{len(done.labels.names)} labels" if done.labels.names else "real-valued labels"
     click.echo(f"{done.name}: {sizes}; {labels}.")

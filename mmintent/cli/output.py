@@ -9,7 +9,15 @@ from typing import Any
 
 import click
 
+from mmintent.features.settings import TRANSCRIBER
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+transcriber_option = click.option(
+    "--transcriber", default=TRANSCRIBER, metavar="MODEL", help="For clips that come without text."
+)
+ray_option = click.option(
+    "--ray", metavar="ADDRESS", help="Spread the work over a Ray cluster; `auto` finds a local one."
+)
 
 
 def print_json(value: Any) -> None:

@@ -6,7 +6,16 @@ from typing import Any
 import click
 
 import mmintent
-from mmintent.cli.output import json_option, print_json, print_next, print_table
+from mmintent.cli.output import (
+    json_option,
+    print_json,
+    print_next,
+    print_table,
+    ray_option,
+    transcriber_option,
+)
+from mmintent.console import is_main_process
+from mmintent.errors import UserError, bullets
 
 overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 seeds_option = click.option("--seeds", metavar="0,1,2", help="One model is trained for each.")
@@ -37,10 +46,14 @@ def recipes(recipe: str | None) -> None:
 def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str | None) -> None:
     """Train a recipe: METHOD/CORPUS or a YAML file."""
     run = mmintent.train(recipe, overrides, seeds=seeds, out=out)
+    if not is_main_process():
+        return
     _print_scores(run.metrics)
     click.echo(f"Wrote {run.folder}")
-    if run.manifest.features:
+    if any(info.is_imported for info in run.manifest.features.values()):
         print_next("evaluate", run.folder, "--shuffle", next(iter(run.manifest.features)))
+    elif run.manifest.features:
+        print_next("predict", run.folder, "CLIP")
     else:
         print_next("predict", run.folder, "--text", "thanks for the help")
 
@@ -49,9 +62,12 @@ def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str |
 @click.argument("name")
 @overrides_argument
 @seeds_option
-def suite(name: str, overrides: tuple[str, ...], seeds: str | None) -> None:
+@ray_option
+def suite(name: str, overrides: tuple[str, ...], seeds: str | None, ray: str | None) -> None:
     """Train a table of runs, skipping those already done."""
-    done = mmintent.suite(name, overrides, seeds=seeds)
+    done = mmintent.suite(name, overrides, seeds=seeds, ray=ray)
+    if not is_main_process():
+        return
     columns = list(dict.fromkeys(column for runs in done.runs.values() for column in runs))
     for split in ("validation", "test"):
         rows = [
@@ -80,19 +96,30 @@ def evaluate(run: str, corpus: str | None, shuffle: str | None, as_json: bool) -
 
 @click.command()
 @click.argument("run")
-@click.option("--text", multiple=True, required=True, help="An utterance. Can be repeated.")
+@click.argument("clips", nargs=-1, metavar="[CLIP]...")
+@click.option("--text", multiple=True, help="An utterance, or a clip's words. Can be repeated.")
 @click.option("--seed", type=int, help="By default, the seed that did best on validation.")
+@transcriber_option
 @json_option
-def predict(run: str, text: tuple[str, ...], seed: int | None, as_json: bool) -> None:
-    """Name the intent of an utterance."""
-    predictions = mmintent.predict(run, text=text, seed=seed)
+def predict(run: str, clips: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Name the intent of a text, or of clips: files, folders or tables."""
+    predictions = mmintent.predict(run, clips, **options)
     if as_json:
-        return print_json(predictions)
-    for prediction in predictions:
-        label = prediction.label if prediction.scores else f"{prediction.label:.2f}"
-        click.echo(f"{prediction.text} -> {label}")
-        for name, score in islice(prediction.scores.items(), SCORES_SHOWN):
+        print_json(predictions)
+    for one in [] if as_json else predictions:
+        label = f"{one.label:.2f}" if isinstance(one.label, float) else one.label
+        source = f"{one.source}: " if one.source else ""
+        click.echo(f"{source}{one.text} -> {label or 'no prediction'}")
+        for name, score in islice(one.scores.items(), SCORES_SHOWN):
             click.echo(f"  {score:.3f}  {name}")
+        for note in one.notes:
+            click.echo(f"  {note}")
+    if failed := [
+        f"{one.source}: {'; '.join(one.notes)}" for one in predictions if one.label is None
+    ]:
+        raise UserError(
+            f"{len(failed):,} of {len(predictions):,} have no prediction:{bullets(failed)}"
+        )
 
 
 @click.command()

@@ -15,7 +15,7 @@ from mmintent import workspace
 from mmintent.corpora.source import Source
 from mmintent.errors import UserError
 from mmintent.schema import COLUMNS, MEDIA, SPLITS
-from mmintent.store.corpus import FORMAT_VERSION, MANIFEST, Manifest, open_corpus
+from mmintent.store.corpus import BOXES, FORMAT_VERSION, MANIFEST, Manifest, open_corpus
 
 
 def load(name: str) -> datasets.DatasetDict:
@@ -66,7 +66,7 @@ def write_corpus(
         corpus.save_to_disk(str(folder))
     if source.boxes:
         boxes = pa.Table.from_pylist([asdict(box) for box in source.boxes])
-        pq.write_table(boxes, folder / "boxes.parquet")
+        pq.write_table(boxes, folder / BOXES)
     manifest = Manifest(FORMAT_VERSION, source.labels, fingerprint, checksums)
     workspace.write_json(folder / MANIFEST, manifest)
     (folder / "README.md").write_text(_card(name, source, corpus, manifest), encoding="utf-8")

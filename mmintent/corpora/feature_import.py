@@ -33,8 +33,9 @@ def import_features(
             features.FORMAT_VERSION,
             modality,
             name=file.path.stem.lower(),
-            width=first[2].shape[1],
-            origin={"file": file.path.name, "sha256": sha256},
+            width=first.frames.shape[1],
+            origin={"file": file.path.name},
+            content=sha256,
             rank=rank,
         )
         target = features.feature_path(corpus, modality, info.name)
@@ -45,7 +46,7 @@ def import_features(
 
 def _rows(
     file: FeatureFile, content: Any, modality: str, texts: dict[str, str]
-) -> Iterator[tuple[str, str, np.ndarray]]:
+) -> Iterator[features.FeatureRow]:
     try:
         entries = dict(file.entries(content, modality))
     except (AttributeError, KeyError, TypeError, ValueError, IndexError) as error:
@@ -65,7 +66,7 @@ def _rows(
         if not max(frames.max(), -frames.min()) <= FLOAT16_MAX:
             mended += int(np.count_nonzero(~(np.abs(frames) <= FLOAT16_MAX)))
             frames = np.nan_to_num(frames, posinf=0, neginf=0).clip(-FLOAT16_MAX, FLOAT16_MAX)
-        yield key, text, frames.astype(np.float16)
+        yield features.FeatureRow(key, text, frames.astype(np.float16))
     if not width:
         raise UserError(
             f"{file.path} has {modality} features for no row of this corpus. Its keys are "

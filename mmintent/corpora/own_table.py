@@ -11,7 +11,7 @@ from mmintent.corpora.source import SPLIT_NAMES, FeatureFile, Source, refuse, sp
 from mmintent.corpora.validation import number
 from mmintent.errors import UserError, some, suggest
 from mmintent.schema import COLUMNS, MEDIA, Labels, Row, Task
-from mmintent.tables import SUFFIXES, MissingColumns, Record, read_table
+from mmintent.tables import SUFFIXES, Headings, MissingColumns, Record, read_table
 from mmintent.text import clean_text, name_key
 
 MAX_LABELS = 1000
@@ -30,7 +30,7 @@ def read(source: Path, columns: Mapping[str, str], task: Task | None) -> Source:
     problems: list[str] = []
     for path, split in files.items():
         try:
-            records = read_table(path, required, optional)
+            records = read_words_or_clips(path, required, optional)
         except MissingColumns as error:
             raise UserError(
                 f"{error}\nName yours with --text-column NAME and --label-column NAME."
@@ -49,6 +49,26 @@ def read(source: Path, columns: Mapping[str, str], task: Task | None) -> Source:
         if (folder / f"{stem}.pkl").exists()
     ]
     return Source(rows, _labels(rows, task, source), list(files), features)
+
+
+def read_words_or_clips(path: Path, required: Headings, optional: Headings) -> list[Record]:
+    """As `read_table`, but a column of clips can stand in for the usual column of text."""
+    try:
+        return read_table(path, required, optional)
+    except MissingColumns as error:
+        if required["text"] != USUAL_HEADINGS["text"]:
+            raise
+        clips = [heading for medium in MEDIA for heading in {**optional, **required}[medium]]
+        others = {column: headings for column, headings in required.items() if column != "text"}
+        try:
+            return read_table(path, others | {"clip": clips}, optional)
+        except MissingColumns:
+            raise error from None
+
+
+def media_path(cell: str, folder: Path) -> str:
+    # A table typed on Windows has backslashes.
+    return os.path.abspath(folder / cell.replace("\\", "/"))  # noqa: PTH100
 
 
 def _split_files(folder: Path) -> dict[Path, str | None]:
@@ -92,8 +112,7 @@ def _row(record: Record, folder: Path, problems: list[str]) -> Row:
         problems.append(f"{record.place}: the turn {record['turn']!r} is not a whole number.")
     for modality in MEDIA:
         if record[modality]:
-            # A table typed on Windows has backslashes.
-            path = os.path.abspath(folder / record[modality].replace("\\", "/"))  # noqa: PTH100
+            path = media_path(record[modality], folder)
             setattr(row, modality, path)
             if not os.path.isfile(path):  # noqa: PTH113
                 problems.append(f"{record.place}: there is no {modality} file {path}.")

@@ -11,14 +11,16 @@ import numpy as np
 from mmintent import downloads, workspace
 from mmintent.console import notice
 from mmintent.corpora import meld_da, mintrec, mintrec2, mosi, own_table, sample
+from mmintent.corpora.clips import forget_changed_clips, transcribe_rows
 from mmintent.corpora.datasets_folder import write_corpus
 from mmintent.corpora.feature_import import import_features
 from mmintent.corpora.source import Credit, Source
 from mmintent.corpora.splitting import assign_splits
 from mmintent.corpora.validation import validate
 from mmintent.errors import UserError, some, suggest
+from mmintent.features.settings import TRANSCRIBER
 from mmintent.schema import MEDIA, SPLITS, Labels, Task
-from mmintent.store.corpus import Corpus, corpus_folder, open_corpus
+from mmintent.store.corpus import Corpus, corpus_folder, open_corpus, read_corpus
 from mmintent.store.features import feature_sets
 from mmintent.store.utterances import stale_utterances
 
@@ -51,14 +53,18 @@ def prepare(
     columns: Mapping[str, str] | None = None,
     task: Task | None = None,
     seed: int = 0,
+    transcriber: str = TRANSCRIBER,
 ) -> Prepared:
     """Stores a public corpus, or your own table, under `name`.
 
     For your own table, `columns` maps the schema's names to your headings, `task` says whether
     numeric labels are classes or scores, and `seed` decides a split that the table does not give.
+    A row with a clip and no text is transcribed by the Whisper model `transcriber`.
     """
     name = workspace.checked_name(name)
     found = _read(name, Path(source).expanduser() if source else None, columns or {}, task)
+    if name not in READERS:
+        transcribe_rows(found, transcriber)
     targets = np.array(validate(found.rows, found.labels))
     _complete_splits(found, targets, seed)
 
@@ -71,6 +77,7 @@ def prepare(
         for rank, file in enumerate(found.features):
             checksums[_short_path(file.path)] = import_features(name, file, rank, texts, drafts)
         write_corpus(draft, name, found, targets, checksums)
+        forget_changed_clips(read_corpus(name, draft), drafts)
 
     corpus = open_corpus(name)
     for path in stale_utterances(corpus):
@@ -127,8 +134,8 @@ def _feature_coverage(corpus: Corpus) -> dict[str, int]:
             coverage[title] = len(ids) - len(missing)
             if missing:
                 notice(
-                    f"{title} has nothing for {len(missing):,} rows, which its file lacks or "
-                    f"which changed since it was imported: {some(missing, 12)}"
+                    f"{title} has nothing for {len(missing):,} rows, which it never had or "
+                    f"which have changed: {some(missing, 12)}"
                 )
     return coverage
 

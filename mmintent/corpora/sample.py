@@ -12,7 +12,7 @@ CREDIT = Credit(
     "Sample: model-written and model-labelled utterances, for trying the commands",
     licence="Apache-2.0. The utterances are model-written and model-labelled.",
     citation="nothing; scores on it say nothing about real speech",
-    media="none",
+    media="bundled: a synthetic voice and a drawn face",
 )
 
 

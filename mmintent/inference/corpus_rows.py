@@ -1,5 +1,6 @@
 """Joins a corpus's rows to their features, and accounts for those that have none."""
 
+import shlex
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.inference.examples import Track
 from mmintent.store.corpus import Corpus
-from mmintent.store.features import FeatureSet
+from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,16 @@ class Rows:
     texts: list[str]
     targets: np.ndarray
     media: dict[str, Track]
+
+
+def how_to_add(corpus: str, like: FeatureInfo) -> str:
+    if like.is_imported:
+        return f"Add them and run: mmintent prepare {corpus} --source FOLDER"
+    flags = {"model": like.modality, "layer": "audio-layer", "stride": "audio-stride"}
+    words = [f"--{flags.get(k, k)}={v}" for k, v in like.origin.items() if k != "weights"]
+    other = "video" if like.modality == "audio" else "audio"
+    command = shlex.join(["mmintent", "extract", corpus, *words, f"--{other}=none"])
+    return f"With the clips in place, run: {command}"
 
 
 def join_features(
@@ -32,15 +43,20 @@ def join_features(
     counts: dict[str, int] = {}
     for modality, source in features.items():
         limit = config.media[modality].max_frames
-        blank = np.zeros((1, source.info.width), np.float16)
+        nothing = np.zeros((0, source.info.width), np.float16)
         missing, cut = [], 0
         for split, rows in splits.items():
-            found = source.lookup(rows.ids, rows.texts)
-            missing += [
-                f"{key} ({split})" for key, f in zip(rows.ids, found, strict=True) if f is None
-            ]
-            cut += sum(f is not None and len(f) > limit for f in found)
-            rows.media[modality] = Track(source, [blank if f is None else f[:limit] for f in found])
+            found = []
+            for key in zip(rows.ids, rows.texts, strict=True):
+                row = source.rows.get(key) or FeatureRow(*key, nothing)
+                found.append(row.frames)
+                if not len(row.frames):
+                    cause = row.note.partition(":")[0]
+                    missing.append(
+                        f"{row.id} ({split}, {cause})" if cause else f"{row.id} ({split})"
+                    )
+            cut += sum(len(frames) > limit for frames in found)
+            rows.media[modality] = Track.of(found, limit, source)
         counts |= {f"{modality}_blank": len(missing), f"{modality}_cut": cut}
         if cut:
             notice(f"{cut:,} rows are cut to {modality}.max_frames={limit}.")
@@ -50,7 +66,7 @@ def join_features(
         if config.train.missing_features == "error":
             raise UserError(
                 f"{problem}: {some(missing, 12)}.\n"
-                f"Add them and run: mmintent prepare {corpus.name} --source FOLDER\n"
+                f"{how_to_add(corpus.name, source.info)}\n"
                 "Or add train.missing_features=blank, to keep each such row with one blank frame."
             )
         notice(f"{problem}, and get one blank frame each: {some(missing, 12)}.")

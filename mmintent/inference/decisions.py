@@ -12,12 +12,15 @@ BATCH_SIZE = 32
 
 
 @torch.no_grad()
-def compute_logits(model: Method, examples: Examples) -> torch.Tensor:
+def compute_logits(
+    model: Method, examples: Examples, rows: np.ndarray | None = None
+) -> torch.Tensor:
     """(rows, outputs) on the CPU. Always in 32 bits, so a prediction is the same on any machine."""
     model.eval()
-    order = np.argsort(examples.lengths, kind="stable")
+    order = np.arange(len(examples)) if rows is None else rows
+    order = order[np.argsort(examples.lengths[order], kind="stable")]
     batches = np.split(order, range(BATCH_SIZE, len(order), BATCH_SIZE))
-    logits = torch.cat([model(examples.batch(rows, model.device)).logits for rows in batches])
+    logits = torch.cat([model(examples.batch(part, model.device)).logits for part in batches])
     return logits.cpu()[np.argsort(order)]
 
 

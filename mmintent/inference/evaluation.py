@@ -8,10 +8,10 @@ import numpy as np
 
 from mmintent.console import notice
 from mmintent.errors import UserError, some
-from mmintent.inference.corpus_rows import Rows, join_features
+from mmintent.inference.corpus_rows import Rows, how_to_add, join_features
 from mmintent.inference.decisions import compute_logits, score
 from mmintent.inference.examples import Examples
-from mmintent.inference.prediction import load_trained
+from mmintent.inference.trained import load_trained
 from mmintent.metrics import over_seeds
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, feature_sets
@@ -63,7 +63,7 @@ def _matching_features(run: Run, corpus: Corpus, modality: str) -> FeatureSet:
     trained = run.manifest.features[modality]
     for found in feature_sets(corpus.name, modality):
         if (found.info.name, found.info.width) == (trained.name, trained.width):
-            if found.info.origin != trained.origin:
+            if trained.is_imported and found.info.content != trained.content:
                 notice(
                     f"The {modality} features come from another file than the run's did. "
                     "The scores hold only if both were made the same way."
@@ -71,7 +71,7 @@ def _matching_features(run: Run, corpus: Corpus, modality: str) -> FeatureSet:
             return found
     raise UserError(
         f"This run needs the {modality} features {trained.name} ({trained.width} wide), which "
-        f"{corpus.name} lacks. Add them and run: mmintent prepare {corpus.name} --source FOLDER"
+        f"{corpus.name} lacks. {how_to_add(corpus.name, trained)}"
     )
 
 

@@ -14,10 +14,29 @@ from mmintent.store.features import FeatureSet
 
 @dataclass(frozen=True)
 class Track:
-    """One medium's frames for each row: views of `source`, already cut to length."""
+    """One medium's frames for each row, cut to length. Those of a corpus are views of `source`."""
 
-    source: FeatureSet
     frames: list[np.ndarray]
+    source: FeatureSet | None = None
+
+    @classmethod
+    def of(cls, found: list[np.ndarray], limit: int, source: FeatureSet | None = None) -> "Track":
+        """A row without frames gets one blank frame."""
+        blank = np.zeros((1, found[0].shape[1]), np.float16)
+        return cls([frames[:limit] if len(frames) else blank for frames in found], source)
+
+    def sample(self, count: int) -> torch.Tensor:
+        """(frames, width): up to `count` frames, evenly spread over the rows that are not blank."""
+        rows = self.frames[:: 1 + len(self.frames) * 4 // count]
+        each = count // len(rows)
+        spread = (frames[:: -(-len(frames) // each)] for frames in rows)
+        frames = np.concatenate([self._copied(part) for part in spread])
+        return torch.from_numpy(frames[frames.any(1)]).float()
+
+    def _copied(self, frames: np.ndarray) -> np.ndarray:
+        if self.source:
+            self.source.note_read(frames.strides[0] * len(frames))
+        return frames.copy()
 
 
 @dataclass(frozen=True)
@@ -55,7 +74,8 @@ class Examples:
         media = {}
         for name, track in self.media.items():
             values, mask = _pad([track.frames[row] for row in rows], 0, device)
-            track.source.note_read(values.nbytes)
+            if track.source:
+                track.source.note_read(values.nbytes)
             # Widened after the copy, so that half as much crosses to the device.
             media[name] = Steps(values.float(), mask)
         tokens = _pad([self.tokens[row] for row in rows], self.pad_id, device)

@@ -1,7 +1,7 @@
 """What every method takes and returns."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
@@ -67,12 +67,43 @@ class Problem:
         return known / inside.sum().clamp(min=1) + uniform / (~inside).sum().clamp(min=1)
 
 
+class Scaling(nn.Module):
+    """Brings each feature to zero mean and unit spread on train. Until fitted, it does nothing."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(width))
+
+    def fit(self, frames: Tensor) -> None:
+        if len(frames) > 1:
+            spread = frames.std(0)
+            self.mean.copy_(frames.mean(0))
+            # A feature that hardly varies in train must not be blown up where it does.
+            self.spread.copy_(torch.where(spread > 0, spread.clamp(min=spread.median() / 100), 1))
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """Padding and blank frames stay zero."""
+        return (frames - self.mean) * (frames.any(-1, keepdim=True) / self.spread)
+
+
 class Method(nn.Module):
     """A method is built as `Model(text, problem, settings)`. It owns no loop and no I/O."""
 
     def __init__(self, problem: Problem) -> None:
         super().__init__()
         self.problem = problem
+        self.scaling = nn.ModuleDict({m: Scaling(width) for m, width in problem.widths.items()})
+
+    def __call__(self, batch: Batch) -> Output:
+        return super().__call__(self.scaled(batch))
+
+    def scaled(self, batch: Batch) -> Batch:
+        media = {name: frames.through(self.scaling[name]) for name, frames in batch.media.items()}
+        return replace(batch, media=media)
 
     def forward(self, batch: Batch) -> Output:
         raise NotImplementedError

@@ -1,6 +1,5 @@
 """Any Hugging Face text encoder, with its tokenizer, behind one interface."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -55,13 +54,6 @@ class TextEncoder(nn.Module):
     def describe(self, folder: Path) -> None:
         self.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
-
-    def digest(self) -> str:
-        """Tells apart two encoders that went by one name."""
-        sha256 = hashlib.sha256()
-        for weights in self.parameters():
-            sha256.update(weights.detach().contiguous().numpy().data)
-        return sha256.hexdigest()[:16]
 
     def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], int]:
         """Token ids, and how many texts were cut. A `[SEP]` in a text stays text."""

@@ -7,13 +7,14 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from mmintent import __version__, workspace
+from mmintent import workspace
 from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.recipe_files import config_yaml
 from mmintent.reporting import formats, plots, results
 from mmintent.reporting.comparison import Entry, Group, group_runs
 from mmintent.store.run import Run
+from mmintent.version import __version__
 
 TEMPLATE = Path(__file__).with_name("page.html")
 CONFUSION_CLASSES = 40

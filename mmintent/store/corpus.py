@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from mmintent import workspace
 from mmintent.errors import UserError, some
@@ -15,6 +16,7 @@ from mmintent.text import text_key
 
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
+BOXES = "boxes.parquet"
 BUILT_IN = ("mintrec", "mintrec-binary", "mintrec2", "meld-da", "mosi", "mosei", "sample")
 
 
@@ -48,6 +50,19 @@ class Corpus:
     def targets(self, split: str) -> np.ndarray:
         return self.splits[split]["label"].to_numpy()
 
+    def clips(self, modality: str) -> list[str | None]:
+        """Each row's file for that modality. Without an audio file, the sound is the video's."""
+        pairs = zip(self.column(modality), self.column("video"), strict=True)
+        return [own or video for own, video in pairs]
+
+    def boxes(self) -> dict[str, dict[int, list[float]]]:
+        """The annotated speaker boxes, by row id and frame number."""
+        found: dict[str, dict[int, list[float]]] = {}
+        if (self.folder / BOXES).exists():
+            for box in pq.read_table(self.folder / BOXES).to_pylist():
+                found.setdefault(box["id"], {})[box["frame"]] = box["box"]
+        return found
+
     @cached_property
     def held_out_keys(self) -> frozenset[str]:
         """The validation and test texts, by `text_key`. Only for dropping copies of them."""
@@ -75,7 +90,10 @@ def open_corpus(name: str) -> Corpus:
             f"There is no corpus {name} in {workspace.home()}{others}. "
             f"Run: mmintent prepare {name}{source}"
         )
-    folder = workspace.current_folder(corpus_folder(name))
+    return read_corpus(name, workspace.current_folder(corpus_folder(name)))
+
+
+def read_corpus(name: str, folder: Path) -> Corpus:
     path = folder / MANIFEST
     manifest = workspace.decode_versioned(path.read_bytes(), Manifest, FORMAT_VERSION, path)
     return Corpus(name, folder, manifest, {split: _read_split(folder / split) for split in SPLITS})

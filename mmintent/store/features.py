@@ -1,10 +1,11 @@
 """Audio and video features: one memory-mapped Arrow file for each set."""
 
 import mmap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -14,6 +15,7 @@ from mmintent import workspace
 from mmintent.errors import UserError, suggest
 
 FORMAT_VERSION = 1
+DEFAULT = "default.txt"
 BATCH_BYTES = 16_000_000
 # Pages of the file that were read count as the process's memory until they are handed back.
 RESIDENT_BYTES = 64_000_000
@@ -25,37 +27,67 @@ class FeatureInfo:
     modality: str
     name: str
     width: int
-    # How the set was made. Imported sets give `file` and `sha256`.
-    origin: dict[str, str]
-    # Among a corpus's sets for one modality, the lowest rank is the default.
-    rank: int
+    # How the set was made: an imported one's `file`, or the extractor's settings and `weights`.
+    origin: dict[str, Any]
+    # Changes whenever a row's frames do.
+    content: str
+    # Until `extract` names a default, it is the set with the lowest rank.
+    rank: int = 0
+    # Whether speaker boxes came from the corpus's annotations.
+    annotated: bool = False
+
+    @property
+    def identity(self) -> str:
+        return workspace.digest([self.origin, self.content])
+
+    @property
+    def is_imported(self) -> bool:
+        return "file" in self.origin
+
+
+class FeatureRow(NamedTuple):
+    id: str
+    text: str
+    # (frames, width) in float16. A clip that could not be used has none.
+    frames: np.ndarray
+    # For an extracted row, its `clip_digest`, and what was wrong with the clip.
+    clip: str = ""
+    note: str = ""
 
 
 class FeatureSet:
     """Frames by row. A row is known by id and text together, so a changed row has no frames."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path
         with path.open("rb") as file:
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         try:
             reader = pa.ipc.open_file(pa.py_buffer(self._map))
         except pa.ArrowInvalid:
-            raise UserError(f"{path} is damaged. Delete it and prepare the corpus again.") from None
+            raise UserError(f"{path} is damaged. Delete it, and make it again.") from None
         described = reader.schema.metadata[b"mmintent"]
         self.info = workspace.decode_versioned(described, FeatureInfo, FORMAT_VERSION, path)
         self._bytes_read = 0
-        self._frames: dict[tuple[str, str], np.ndarray] = {}
+        self.rows: dict[tuple[str, str], FeatureRow] = {}
         for number in range(reader.num_record_batches):
             batch = reader.get_batch(number)
             offsets = batch["frames"].offsets.to_numpy()
             values = batch["frames"].values.values.to_numpy().reshape(-1, self.info.width)
-            keys = zip(batch["id"].to_pylist(), batch["text"].to_pylist(), strict=True)
-            for at, key in enumerate(keys):
-                self._frames[key] = values[offsets[at] : offsets[at + 1]]
+            cells = (batch[name].to_pylist() for name in ("id", "text", "clip", "note"))
+            for at, (key, text, clip, note) in enumerate(zip(*cells, strict=True)):
+                frames = values[offsets[at] : offsets[at + 1]]
+                self.rows[key, text] = FeatureRow(key, text, frames, clip, note)
+
+    def __iter__(self) -> Iterator[FeatureRow]:
+        for row in self.rows.values():
+            yield row
+            self.note_read(row.frames.nbytes)
 
     def lookup(self, ids: Sequence[str], texts: Sequence[str]) -> list[np.ndarray | None]:
         """For each row, a (frames, width) float16 view of the file, or None."""
-        return [self._frames.get(key) for key in zip(ids, texts, strict=True)]
+        rows = map(self.rows.get, zip(ids, texts, strict=True))
+        return [row.frames if row and len(row.frames) else None for row in rows]
 
     def note_read(self, size: int) -> None:
         """Keeps resident memory flat. Pages handed back stay in the system's file cache."""
@@ -71,16 +103,36 @@ def feature_path(corpus: str, modality: str, name: str) -> Path:
 
 def feature_sets(corpus: str, modality: str) -> list[FeatureSet]:
     """The default comes first."""
-    paths = feature_path(corpus, modality, "any").parent.glob("*.arrow")
-    return sorted(map(FeatureSet, paths), key=lambda found: (found.info.rank, found.info.name))
+    folder = feature_path(corpus, modality, "any").parent
+    named = (folder / DEFAULT).read_text(encoding="utf-8") if (folder / DEFAULT).exists() else ""
+    sets = map(FeatureSet, folder.glob("*.arrow"))
+    return sorted(sets, key=lambda one: (one.info.name != named, one.info.rank, one.info.name))
+
+
+def make_default(path: Path) -> None:
+    with workspace.replacing_file(path.with_name(DEFAULT)) as draft:
+        draft.write_text(path.stem, encoding="utf-8")
+
+
+def clip_digest(path: str | None, boxes: Mapping[int, Any] | None = None) -> str:
+    """A clip's identity, wherever it lies. Empty if there is no such file."""
+    if not path or not Path(path).is_file():
+        return ""
+    return workspace.digest([workspace.file_sha256(Path(path)), sorted((boxes or {}).items())])
+
+
+def content_digest(rows: Iterable[FeatureRow]) -> str:
+    return workspace.digest(sorted((row.id, row.text, row.clip, len(row.frames)) for row in rows))
 
 
 def open_features(corpus: str, modality: str, name: str) -> FeatureSet:
     sets = {found.info.name: found for found in feature_sets(corpus, modality)}
     if not sets:
         raise UserError(
-            f"{corpus} has no {modality} features. Put the feature files beside its tables and "
-            f"run: mmintent prepare {corpus} --source FOLDER\n"
+            f"{corpus} has no {modality} features. To make them from its clips, run: "
+            f"mmintent extract {corpus}\n"
+            "Or put feature files beside its tables, and run: "
+            f"mmintent prepare {corpus} --source FOLDER\n"
             "To train on the words alone, add modalities=text"
         )
     if name != "auto" and name not in sets:
@@ -88,28 +140,26 @@ def open_features(corpus: str, modality: str, name: str) -> FeatureSet:
     return next(iter(sets.values())) if name == "auto" else sets[name]
 
 
-def write_features(
-    path: Path, info: FeatureInfo, rows: Iterable[tuple[str, str, np.ndarray]]
-) -> None:
-    """Streams (id, text, float16 frames) into `path`, a few megabytes at a time."""
-    frames_type = pa.list_(pa.list_(pa.float16(), info.width))
-    schema = pa.schema(
-        {"id": pa.string(), "text": pa.string(), "frames": frames_type},
-        metadata={"mmintent": msgspec.json.encode(info)},
-    )
+def write_features(path: Path, info: FeatureInfo, rows: Iterable[FeatureRow]) -> None:
+    """Streams the rows into `path`, a few megabytes at a time."""
+    types = dict.fromkeys(FeatureRow._fields, pa.string())
+    types["frames"] = pa.list_(pa.list_(pa.float16(), info.width))
+    schema = pa.schema(types, metadata={"mmintent": msgspec.json.encode(info)})
     with pa.OSFile(str(path), "wb") as sink, pa.ipc.new_file(sink, schema) as writer:
-        pending: list[tuple[str, str, np.ndarray]] = []
+        pending: list[FeatureRow] = []
         size = 0
         for row in chain(rows, [None]):
             if row is not None:
-                pending.append(row)
-                size += row[2].nbytes
+                # A copy, so that the file that it is a view of can be closed.
+                pending.append(row._replace(frames=np.require(row.frames, requirements="O")))
+                size += row.frames.nbytes
             if pending and (row is None or size >= BATCH_BYTES):
-                ids, texts, frames = zip(*pending, strict=True)
+                ids, texts, frames, clips, notes = map(list, zip(*pending, strict=True))
                 values = pa.array(np.concatenate(frames).ravel())
                 offsets = np.cumsum([0, *map(len, frames)], dtype=np.int32)
                 column = pa.ListArray.from_arrays(
                     offsets, pa.FixedSizeListArray.from_arrays(values, info.width)
                 )
-                writer.write_batch(pa.record_batch([list(ids), list(texts), column], schema=schema))
+                columns = [ids, texts, column, clips, notes]
+                writer.write_batch(pa.record_batch(columns, schema=schema))
                 pending, size = [], 0

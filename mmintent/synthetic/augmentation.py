@@ -129,7 +129,7 @@ def augment(
     identity = workspace.digest(
         [
             chosen.setting,
-            [asdict(part) for part in (*chosen.intents, prompter.style)],
+            [*map(asdict, chosen.intents), asdict(prompter.style)],
             per_request,
             seed,
             model,

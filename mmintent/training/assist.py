@@ -10,7 +10,7 @@ from safetensors.torch import load_model, save_model
 from mmintent import downloads, workspace
 from mmintent.config import Config
 from mmintent.console import notice
-from mmintent.devices import best_device, fast_precision
+from mmintent.devices import best_device, fast_precision, weights_digest
 from mmintent.errors import UserError
 from mmintent.inference.examples import Examples
 from mmintent.models.interface import Method, Problem
@@ -21,6 +21,7 @@ from mmintent.store import utterances
 from mmintent.store.corpus import Corpus
 from mmintent.synthetic.filtering import clean_table
 from mmintent.text import name_key
+from mmintent.training import processes
 from mmintent.training.loop import Loop
 
 KEYWORDS = ("none", "augment", "published")
@@ -65,25 +66,29 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
     """Trains `encoder` in place, and returns it with its head. The result is cached."""
     stage = replace(config.assist, data="none", check_labels=False, keep_head=False)
     machine = [best_device().type, fast_precision()]
-    text = replace(config.text, encoder=encoder.digest())
+    text = replace(config.text, encoder=weights_digest(encoder))
     key = workspace.digest([text, stage, data.texts, data.labels, seed, machine])
     cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
     names, targets = np.unique(data.labels, return_inverse=True)
     torch.manual_seed(seed)
     problem = Problem(Labels(tuple(names.tolist())), {})
     model = text_method.Model(encoder, problem, text_method.Settings(stage.dropout))
-    with workspace.exclusive(cached, wait=True):
-        if cached.exists():
+    with processes.exclusive(cached, wait=True):
+        if processes.on_first(cached.exists):
             notice(f"Seed {seed}, assist: reusing {cached}")
             load_model(model, cached)
             return model
         examples = Examples.from_texts(encoder, data.texts, targets)
         checkpoint = cached.with_suffix(".checkpoint")
         Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
-        with workspace.replacing_file(cached) as draft:
-            save_model(model, str(draft))
-        checkpoint.unlink(missing_ok=True)
+        processes.on_first(lambda: _store(model, cached, checkpoint))
     return model
+
+
+def _store(model: Method, cached: Path, checkpoint: Path) -> None:
+    with workspace.replacing_file(cached) as draft:
+        save_model(model, str(draft))
+    checkpoint.unlink(missing_ok=True)
 
 
 @torch.no_grad()

@@ -10,17 +10,18 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import AutocastKwargs
+from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs
 from torch import Tensor, nn
 
 from mmintent import workspace
 from mmintent.config import Stage
 from mmintent.console import notice, progress
-from mmintent.devices import fast_precision
+from mmintent.devices import best_device, fast_precision, keep_freed_memory
 from mmintent.errors import UserError
-from mmintent.inference.decisions import compute_logits, merit, score
+from mmintent.inference.decisions import merit, score
 from mmintent.inference.examples import Examples
 from mmintent.models.interface import Batch, Method
+from mmintent.training.processes import on_first, shared_logits
 
 # A checkpoint is due when the time since the last is this many times what that one took to write,
 # so they cost about 3% of a run, whatever the model, disk and device.
@@ -34,10 +35,11 @@ Epoch = dict[str, float]
 
 @dataclass
 class Position:
-    """How far a stage has come. With the weights, optimiser and random state, a checkpoint."""
+    """How far a stage has come. With the weights and the optimiser, a checkpoint."""
 
     step: int = 0
     loss_sums: dict[str, float] = field(default_factory=dict)
+    unread_losses: list[dict[str, Tensor]] = field(default_factory=list)
     history: list[Epoch] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
@@ -69,9 +71,14 @@ class Loop:
     on_epoch: Callable[[Epoch], None] = lambda epoch: None
 
     def __post_init__(self) -> None:
+        keep_freed_memory()
         self.accelerator = Accelerator(
+            cpu=best_device().type == "cpu",
             mixed_precision=fast_precision(),
-            kwargs_handlers=[AutocastKwargs(enabled=self.stage.mixed_precision)],
+            kwargs_handlers=[
+                AutocastKwargs(enabled=self.stage.mixed_precision),
+                DistributedDataParallelKwargs(broadcast_buffers=False),
+            ],
         )
         self.model.to(self.accelerator.device)
         self.trainable = [weights for weights in self.model.parameters() if weights.requires_grad]
@@ -84,14 +91,14 @@ class Loop:
         self.objective, self.optimizer = self.accelerator.prepare(Objective(self.model), optimizer)
         self.steps_per_epoch = math.ceil(len(self.examples) / self.stage.batch_size)
         self.position = Position()
-        self.unread_losses: list[dict[str, Tensor]] = []
         self.checkpoint_due = math.inf
 
     def run(self) -> list[Epoch]:
         """Trains the model in place, from the checkpoint if there is one. Returns the history."""
-        if self.checkpoint.exists():
+        if on_first(self.checkpoint.exists):
             self._load()
-        self.checkpoint_due = time.monotonic() + FIRST_CHECKPOINT_SECONDS
+        if self.accelerator.is_main_process:
+            self.checkpoint_due = time.monotonic() + FIRST_CHECKPOINT_SECONDS
         history = self.position.history
         while len(history) < self.stage.epochs and not self._out_of_patience():
             started = time.monotonic()
@@ -107,18 +114,28 @@ class Loop:
         self.objective.train()
         with progress(f"{self.title}, epoch {epoch + 1}", len(batches)) as advance:
             for done, rows in enumerate(batches[first:], start=first + 1):
-                self._step(self.examples.batch(rows, self.accelerator.device, with_targets=True))
+                self.step(rows)
                 advance(done)
-                if len(self.unread_losses) == LOSS_CHECK_STEPS:
+                if done % LOSS_CHECK_STEPS == 0:
                     self._read_losses()
                 if time.monotonic() >= self.checkpoint_due:
                     self._save()
         self._read_losses()
 
-    def _step(self, batch: Batch) -> None:
+    def step(self, rows: np.ndarray) -> None:
+        """One update on a batch, of which each process takes its share."""
+        index, count = self.accelerator.process_index, self.accelerator.num_processes
+        # Dropout depends on the step alone, so a checkpoint needs no random state.
+        entropy = np.random.SeedSequence([self.seed, self.position.step, index])
+        _seed(self.accelerator.device, int(entropy.generate_state(1)[0]))
         for group in self.optimizer.param_groups:
             group["lr"] = self.stage.lr * self._rate_factor()
+        # A process with no row of a small batch still takes part, at no weight.
+        own = rows[index::count]
+        batch = self.examples.batch(own if len(own) else rows[:1], self.accelerator.device, True)
         losses = self.objective(batch)
+        if count > 1:
+            losses = {name: loss * len(own) * count / len(rows) for name, loss in losses.items()}
         self.accelerator.backward(sum(losses.values()))
         if self.stage.clip_value or self.stage.clip_norm:
             self.accelerator.unscale_gradients()
@@ -129,7 +146,7 @@ class Loop:
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.position.step += 1
-        self.unread_losses.append({name: loss.detach() for name, loss in losses.items()})
+        self.position.unread_losses.append({name: loss.detach() for name, loss in losses.items()})
 
     def _rate_factor(self) -> float:
         if self.stage.schedule == "plateau":
@@ -145,13 +162,17 @@ class Loop:
         return (step + 1) / warmup if step < warmup else (total - step) / (total - warmup)
 
     def _read_losses(self) -> None:
-        first = self.position.step - len(self.unread_losses)
-        for step, losses in enumerate(self.unread_losses, start=first):
-            for name, loss in losses.items():
-                value = loss.item()
+        unread, sums = self.position.unread_losses, self.position.loss_sums
+        if not unread:
+            return
+        device = self.accelerator.device
+        table = torch.stack([torch.stack([*step.values()]).to(device) for step in unread])
+        first = self.position.step - len(unread)
+        for step, values in enumerate(self.accelerator.reduce(table, "mean").tolist(), start=first):
+            for name, value in zip(unread[0], values, strict=True):
                 self._require_finite(value, f"the {name} loss", step)
-                self.position.loss_sums[name] = self.position.loss_sums.get(name, 0.0) + value
-        self.unread_losses.clear()
+                sums[name] = sums.get(name, 0.0) + value
+        unread.clear()
 
     def _require_finite(self, value: float, what: str, step: int) -> None:
         if not math.isfinite(value):
@@ -171,7 +192,7 @@ class Loop:
         position.history.append(epoch)
         if self.validation:
             problem, targets = self.model.problem, self.validation.targets
-            logits = compute_logits(self.model, self.validation)
+            logits = shared_logits(self.model, self.validation)
             epoch["validation_loss"] = problem.loss(logits, torch.tensor(targets)).item()
             self._require_finite(epoch["validation_loss"], "the validation loss", position.step - 1)
             epoch["validation_merit"] = merit(score(logits, targets, problem.labels, []))
@@ -200,13 +221,8 @@ class Loop:
 
     def _save(self) -> None:
         started = time.monotonic()
-        self._read_losses()
         state = {name: part.state_dict() for name, part in self._stateful().items()}
-        device = self.accelerator.device
         state["position"] = vars(self.position)
-        state["random"] = {"cpu": torch.get_rng_state()}
-        if device.type != "cpu":
-            state["random"][device.type] = torch.get_device_module(device).get_rng_state()
         with workspace.replacing_file(self.checkpoint) as draft, draft.open("wb") as file:
             torch.save(state, file)
         self.checkpoint_due = time.monotonic() + CHECKPOINT_RATIO * (time.monotonic() - started)
@@ -217,12 +233,15 @@ class Loop:
             if name in state:
                 part.load_state_dict(state[name])
         self.position = Position(**state["position"])
-        device = self.accelerator.device
-        torch.set_rng_state(state["random"]["cpu"])
-        if device.type != "cpu" and device.type in state["random"]:
-            torch.get_device_module(device).set_rng_state(state["random"][device.type])
         epoch, step = divmod(self.position.step, self.steps_per_epoch)
         notice(f"{self.title}: resuming in epoch {epoch + 1}, after step {step}.")
+
+
+def _seed(device: torch.device, seed: int) -> None:
+    """`torch.manual_seed` would seed every kind of device, at a millisecond a call."""
+    torch.default_generator.manual_seed(seed)
+    if device.type != "cpu":
+        torch.get_device_module(device).manual_seed(seed)
 
 
 def shuffled_batches(lengths: np.ndarray, stage: Stage, seed: int, epoch: int) -> list[np.ndarray]:

@@ -1,6 +1,5 @@
 """Gathers and checks all that a run needs, so that a mistake shows before any long work."""
 
-import os
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -9,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from mmintent import __version__, workspace
+from mmintent import workspace
 from mmintent.config import Config, as_plain, flatten
 from mmintent.console import notice
+from mmintent.devices import weights_digest
 from mmintent.errors import UserError
 from mmintent.inference.corpus_rows import Rows, join_features
 from mmintent.inference.examples import Examples
@@ -23,6 +23,7 @@ from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, open_features
 from mmintent.store.run import FORMAT_VERSION, RunManifest
 from mmintent.training.assist import KEYWORDS, AssistSet, load_assist_set, locate_assist_set
+from mmintent.version import __version__
 
 
 @dataclass(frozen=True)
@@ -38,8 +39,6 @@ class Plan:
 
 def check_inputs(config: Config) -> tuple[Config, Corpus, dict[str, FeatureSet]]:
     """The quick part of planning: is everything there that the settings name?"""
-    if int(os.environ.get("WORLD_SIZE", 1)) > 1:
-        raise UserError("A run trains on one device. Start `mmintent train` without a launcher.")
     # accelerate would skip a missing tracker without a word.
     if config.log_with != "none" and not find_spec(config.log_with):
         raise UserError(f"log_with={config.log_with} needs it. Run: pip install {config.log_with}")
@@ -78,9 +77,9 @@ def make_plan(config: Config) -> Plan:
     identity = flatten(as_plain(config))
     del identity["seeds"], identity["log_with"]
     identity["corpus"] = corpus.manifest.fingerprint
-    identity["text.encoder"] = encoder.digest()
+    identity["text.encoder"] = weights_digest(encoder)
     identity["assist.data"] = assist_set and workspace.digest([assist_set.texts, assist_set.labels])
-    identity |= {f"{name}.features": workspace.digest(info.origin) for name, info in infos.items()}
+    identity |= {f"{name}.features": info.identity for name, info in infos.items()}
     versions = {"mmintent": __version__, "torch": str(torch.__version__)}
     versions["transformers"] = version("transformers")
     manifest = RunManifest(FORMAT_VERSION, identity, corpus.labels, infos, counts, versions)

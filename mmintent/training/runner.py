@@ -10,9 +10,9 @@ import torch
 from safetensors.torch import save_file, save_model
 
 from mmintent import workspace
-from mmintent.console import notice
+from mmintent.console import is_main_process, notice
 from mmintent.errors import UserError, some
-from mmintent.inference.decisions import compute_logits, decide, fit_thresholds, label_of, score
+from mmintent.inference.decisions import decide, fit_thresholds, label_of, score
 from mmintent.inference.examples import Examples
 from mmintent.metrics import over_seeds
 from mmintent.models.interface import Method
@@ -20,12 +20,15 @@ from mmintent.models.registry import build_model
 from mmintent.recipe_files import Overrides, Seeds, config_yaml, flat_overrides, load_recipe
 from mmintent.store import run as stored
 from mmintent.store.run import Run
+from mmintent.training import processes
 from mmintent.training.assist import assist, keep_head
 from mmintent.training.loop import Loop, best_epoch
 from mmintent.training.plan import Plan, make_plan
+from mmintent.training.processes import on_first, shared_logits
 from mmintent.training.tracking import epoch_logger
 
 SUBSPACE_ROWS = 100
+SCALING_FRAMES = 20_000
 
 
 def train(
@@ -43,20 +46,24 @@ def train(
     return run_plan(make_plan(config), out)
 
 
-def run_plan(plan: Plan, out: str | Path | None = None) -> Run:
+def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> Run:
     config = plan.config
     name = f"{config.method}-{config.corpus}-{workspace.digest(plan.manifest.identity)[:8]}"
     folder = Path(out).expanduser() if out else workspace.home() / "runs" / name
-    with workspace.exclusive(folder):
-        run = _claim(folder, plan)
+    with processes.exclusive(folder, wait):
+        run = on_first(lambda: _claim(folder, plan))
         for seed in config.seeds:
-            if seed in run.finished_seeds():
+            if seed in on_first(run.finished_seeds):
                 notice(f"Seed {seed} is already trained in {folder}.")
             else:
                 _train_seed(run, plan, seed)
-        summary = over_seeds(run.finished_seeds(), ("validation", "test"))
-        workspace.write_json(folder / stored.METRICS, summary)
+        on_first(lambda: _summarise(run))
     return run
+
+
+def _summarise(run: Run) -> None:
+    summary = over_seeds(run.finished_seeds(), ("validation", "test"))
+    workspace.write_json(run.folder / stored.METRICS, summary)
 
 
 def _claim(folder: Path, plan: Plan) -> Run:
@@ -91,8 +98,8 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     train, validation, test = (plan.examples[split] for split in ("train", "validation", "test"))
     checkpoint = folder / "checkpoint.pt"
     encoder = copy.deepcopy(plan.encoder)
-    assisted = None
-    if plan.assist_set and not checkpoint.exists():
+    assisted, resumes = None, on_first(checkpoint.exists)
+    if plan.assist_set and not resumes:
         assisted = assist(encoder, plan.assist_set, config, seed)
     torch.manual_seed(seed)
     # On the CPU whether or not the assist stage ran, so that a method is built the same way.
@@ -100,7 +107,10 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     model = build_model(config, encoder, plan.problem)
     if assisted and config.assist.keep_head:
         keep_head(model, assisted)
-    if not checkpoint.exists():
+    for name, media in config.media.items():
+        if media.standardise:
+            model.scaling[name].fit(train.media[name].sample(SCALING_FRAMES))  # type: ignore[operator]
+    if not resumes:
         _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="before"))
     with epoch_logger(config, folder) as log:
         title, patience = f"Seed {seed}", config.train.patience
@@ -111,8 +121,8 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
 
     thresholds = []
     if labels.out_of_scope:
-        thresholds = fit_thresholds(compute_logits(model, train), train.targets)
-    logits = compute_logits(model, test)
+        thresholds = fit_thresholds(shared_logits(model, train), train.targets)
+    logits = shared_logits(model, test)
     decisions, confidences = (
         decide(logits, labels, thresholds),
         logits.softmax(-1).amax(-1).tolist(),
@@ -130,13 +140,15 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     ]
     figures = {
         "validation": score(
-            compute_logits(model, validation), validation.targets, labels, thresholds
+            shared_logits(model, validation), validation.targets, labels, thresholds
         ),
         "test": score(logits, test.targets, labels, thresholds),
         "best_epoch": best_epoch(history),
         "thresholds": thresholds,
         "history": history,
     }
+    if not is_main_process():
+        return
     with workspace.replacing_file(folder / stored.WEIGHTS) as draft:
         save_model(model, str(draft))
     workspace.write_json_lines(folder / stored.PREDICTIONS, predictions)
@@ -147,6 +159,7 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
 @torch.no_grad()
 def _store_subspaces(model: Method, examples: Examples, path: Path) -> None:
     rows = np.random.default_rng(0).permutation(len(examples))[:SUBSPACE_ROWS]
-    if found := model.eval().subspaces(examples.batch(rows, model.device)):
+    found = model.eval().subspaces(model.scaled(examples.batch(rows, model.device)))
+    if found and is_main_process():
         with workspace.replacing_file(path) as draft:
             save_file({name: vectors.half().cpu() for name, vectors in found.items()}, draft)

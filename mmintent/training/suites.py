@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from mmintent.cluster import require_ray, spread
+from mmintent.config import Config
 from mmintent.console import notice
 from mmintent.recipe_files import Overrides, Seeds, load_suite
 from mmintent.store.run import Run
 from mmintent.store.suite import write_suite
 from mmintent.training.plan import check_inputs, make_plan
+from mmintent.training.processes import on_first
 from mmintent.training.runner import run_plan
 
 
@@ -20,14 +23,29 @@ class SuiteResult:
     index: Path
 
 
-def suite(name: str | Path, overrides: Overrides = (), *, seeds: Seeds = None) -> SuiteResult:
-    """`overrides` apply to every run, except where a row or column sets the same key."""
+def suite(
+    name: str | Path, overrides: Overrides = (), *, seeds: Seeds = None, ray: str | None = None
+) -> SuiteResult:
+    """`overrides` apply to every run, except where a row or column sets the same key.
+
+    `ray` is the address of a cluster to spread the runs over. Its machines share the workspace.
+    """
+    require_ray(ray)
     cells = load_suite(name, overrides, seeds).cells
-    for config in cells.values():
-        check_inputs(config)
+    tasks = [
+        (f"Run {number} of {len(cells)}: {row}, {column}", check_inputs(config)[0])
+        for number, ((row, column), config) in enumerate(cells.items(), start=1)
+    ]
+    done = dict(spread(_train_cell, tasks, ray))
     runs: dict[str, dict[str, Run]] = {}
-    for number, ((row, column), config) in enumerate(cells.items(), start=1):
-        notice(f"Run {number} of {len(cells)}: {row}, {column}")
-        runs.setdefault(row, {})[column] = run_plan(make_plan(config))
+    for at, (row, column) in enumerate(cells):
+        runs.setdefault(row, {})[column] = done[at]
     title = Path(name).stem
-    return SuiteResult(title, runs, write_suite(title, runs))
+    return SuiteResult(title, runs, on_first(lambda: write_suite(title, runs)))
+
+
+def _train_cell(task: tuple[str, Config]) -> Run:
+    title, config = task
+    notice(title)
+    # Two cells can be one run.
+    return run_plan(make_plan(config), wait=True)

@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from accelerate import PartialState, tracking
+from accelerate import tracking
 
 from mmintent.config import Config, as_plain, flatten
 from mmintent.training.loop import Epoch
+from mmintent.training.processes import state
 
 
 @contextmanager
 def epoch_logger(config: Config, seed_folder: Path) -> Iterator[Callable[[Epoch], None]]:
-    if config.log_with == "none":
+    if config.log_with == "none" or not state().is_main_process:
         yield lambda epoch: None
         return
-    PartialState()  # A tracker asks it whether this is the main process.
     seed_folder.mkdir(parents=True, exist_ok=True)
     if config.log_with == "tensorboard":
         tracker = tracking.TensorBoardTracker("tensorboard", logging_dir=seed_folder)

@@ -9,7 +9,7 @@ rows:
 columns:
   MIntRec: {corpus: mintrec, train.epochs: 6}
   binary MIntRec: {corpus: mintrec-binary, train.epochs: 3}
-  MOSI: {corpus: mosi, train.epochs: 4}
-  MELD-DA: {corpus: meld-da, train.epochs: 3, train.batch_size: 32}
-  MIntRec 2.0: {corpus: mintrec2, train.epochs: 4, train.batch_size: 32}
-  MOSEI: {corpus: mosei, train.epochs: 2, train.batch_size: 32}
+  MOSI: {corpus: mosi, train.epochs: 3}
+  MELD-DA: {corpus: meld-da, train.epochs: 2, train.batch_size: 32}
+  MIntRec 2.0: {corpus: mintrec2, train.epochs: 3, train.batch_size: 32}
+  MOSEI: {corpus: mosei, train.epochs: 1, train.batch_size: 32}

@@ -1,0 +1,25 @@
+"""What decoding gives, and what it refuses."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+SAMPLE_RATE = 16_000
+MAX_SECONDS = 120
+VIDEO_SUFFIXES = (".mp4", ".mov", ".webm", ".mkv", ".avi", ".m4v", ".mpg", ".mpeg")
+AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".m4a", ".opus", ".aac")
+
+
+class BadClip(Exception):
+    """A file that gives no features. The message is `cause` or `cause: detail`."""
+
+
+@dataclass(frozen=True)
+class Frames:
+    # (frames, height, width, 3) in RGB bytes.
+    pixels: np.ndarray
+    # Each frame's place among all of the clip's, from 0.
+    numbers: np.ndarray
+    # The clip's own width and height, which annotated boxes refer to.
+    size: tuple[int, int]
+    seconds: float

@@ -1,0 +1,175 @@
+"""`extract`: a corpus's clips into feature sets, in shards that survive a kill."""
+
+import re
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mmintent import workspace
+from mmintent.cluster import require_ray, spread
+from mmintent.console import notice, progress
+from mmintent.errors import UserError, bullets
+from mmintent.features import settings as options
+from mmintent.features.extractor import Clip, Extractor
+from mmintent.store import features
+from mmintent.store.corpus import Corpus, open_corpus
+from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
+
+SHARD_CLIPS = {"audio": 64, "video": 16}
+
+
+@dataclass(frozen=True)
+class Extracted:
+    info: FeatureInfo
+    path: Path
+    rows: int
+    # By id, why a row has no features, or that nobody was found in its clip.
+    notes: dict[str, str]
+    without_features: int
+
+
+def extract(
+    name: str,
+    *,
+    audio: str | Path | None = None,
+    video: str | Path | None = None,
+    preset: str = "default",
+    audio_layer: int | None = None,
+    audio_stride: int | None = None,
+    fps: float | None = None,
+    detector: str | Path = options.DETECTOR,
+    ray: str | None = None,
+) -> dict[str, Extracted]:
+    """Makes a feature set for each modality that the corpus has clips for, and its default.
+
+    `audio` and `video` name the encoders, or are `none` to leave that modality out. A clip that is
+    already in the set is not encoded again. `ray` is the address of a cluster to spread it over.
+    """
+    corpus, base = open_corpus(name), options.find_preset(preset)
+    require_ray(ray)
+    plans: list[options.Settings] = []
+    if _wanted(corpus, "audio", audio):
+        plans.append(options.audio_settings(base, audio, audio_layer, audio_stride))
+    if _wanted(corpus, "video", video):
+        plans.append(options.video_settings(base, video, fps, str(detector)))
+    if not plans:
+        raise UserError(
+            f"{corpus.name} has no clips to extract from. Put them beside its tables, or name them "
+            f"in an audio or video column, and run: mmintent prepare {corpus.name} --source PATH"
+        )
+    done = [_extract_set(corpus, Extractor(settings), ray) for settings in plans]
+    if not any(one.rows for one in done):
+        raise UserError(f"No clip of {corpus.name} could be used. The causes are above.")
+    return {one.info.modality: one for one in done if one.rows}
+
+
+def _wanted(corpus: Corpus, modality: str, model: str | Path | None) -> bool:
+    if str(model or "").lower() == "none":
+        return False
+    has_clips = any(corpus.clips(modality))
+    if model and not has_clips:
+        raise UserError(f"No row of {corpus.name} has a clip with {modality}. Drop --{modality}.")
+    return has_clips
+
+
+def _extract_set(corpus: Corpus, extractor: Extractor, ray: str | None) -> Extracted:
+    modality, origin = extractor.modality, extractor.origin
+    stem = re.sub(r"[^\w-]+", "-", Path(extractor.settings.model).name.lower())
+    name = f"{stem}-{workspace.digest(origin)[:8]}"
+    path = features.feature_path(corpus.name, modality, name)
+    boxes = corpus.boxes() if modality == "video" else {}
+    width, version = extractor.encoder.width, features.FORMAT_VERSION
+    info = FeatureInfo(version, modality, name, width, origin, "", annotated=bool(boxes))
+    with workspace.exclusive(path):
+        earlier = FeatureSet(path) if path.exists() else None
+        wanted, clips = _wanted_rows(corpus, info, boxes, earlier)
+        # A clip that failed is tried again, since a busy machine can be the cause.
+        done = {row.clip for row in _stored_rows(path) if len(row.frames)}
+        waiting = {digest: clip for digest, clip in clips.items() if digest not in done}
+        if reused := len(clips) - len(waiting):
+            notice(f"{modality}: {reused:,} clips are done, and {len(waiting):,} to go.")
+        _write_shards(extractor, waiting, _shard_folder(path), info, ray)
+
+        outcomes = [(row.id, row.note, bool(len(row.frames))) for row in _filled(wanted, path)]
+        notes = {key: note for key, note, _ in outcomes if note}
+        usable = sum(has_frames for *_, has_frames in outcomes)
+        _report(modality, notes)
+        info = replace(info, content=features.content_digest(_filled(wanted, path)))
+        if usable and not (earlier and earlier.info == info):
+            with workspace.replacing_file(path) as draft:
+                features.write_features(draft, info, _filled(wanted, path))
+        if usable:
+            features.make_default(path)
+        shutil.rmtree(_shard_folder(path), ignore_errors=True)
+    return Extracted(info, path, usable, notes, len(wanted) - usable)
+
+
+def _wanted_rows(
+    corpus: Corpus, info: FeatureInfo, boxes: dict[str, Any], earlier: FeatureSet | None
+) -> tuple[list[FeatureRow], dict[str, Clip]]:
+    """The set's rows, still without frames, and the clips that can be read, by digest."""
+    rows, clips = [], {}
+    nothing = np.zeros((0, info.width), np.float16)
+    columns = corpus.column("id"), corpus.column("text"), corpus.clips(info.modality)
+    for key, text, path in zip(*columns, strict=True):
+        if path and (digest := features.clip_digest(path, boxes.get(key))):
+            clips[digest] = Clip(path, boxes.get(key, {}))
+        else:
+            # A clip that is out of reach keeps the features that it had.
+            before = earlier.rows.get((key, text)) if earlier else None
+            digest = before.clip if before else ""
+        note = f"missing: there is no file {path}" if path else "missing: no clip is named"
+        rows.append(FeatureRow(key, text, nothing, digest, note))
+    return rows, clips
+
+
+def _filled(wanted: list[FeatureRow], path: Path) -> Iterator[FeatureRow]:
+    """The rows with their clips' frames, in the order of storage: one shard is open at a time."""
+    by_clip = defaultdict(list)
+    for row in wanted:
+        by_clip[row.clip].append(row)
+    yield from by_clip.pop("", [])
+    for stored in _stored_rows(path):
+        for row in by_clip.pop(stored.clip, []):
+            yield stored._replace(id=row.id, text=row.text)
+
+
+def _stored_rows(path: Path) -> Iterator[FeatureRow]:
+    """The newest come first."""
+    for file in [*sorted(_shard_folder(path).glob("*.arrow"), reverse=True), path]:
+        if file.exists():
+            yield from FeatureSet(file)
+
+
+def _shard_folder(path: Path) -> Path:
+    return path.with_name(f".{path.stem}.shards")
+
+
+def _write_shards(
+    extractor: Extractor, waiting: dict[str, Clip], folder: Path, info: FeatureInfo, ray: str | None
+) -> None:
+    size, digests = SHARD_CLIPS[extractor.modality], list(waiting)
+    groups = [digests[first : first + size] for first in range(0, len(digests), size)]
+    tasks = [[waiting[digest] for digest in group] for group in groups]
+    number, done = len(list(folder.glob("*.arrow"))), 0
+    with progress(f"Extracting {extractor.modality}", len(digests)) as advance:
+        for at, results in spread(extractor, tasks, ray):
+            rows = [
+                FeatureRow(digest, "", frames, digest, note)
+                for digest, (frames, note) in zip(groups[at], results, strict=True)
+            ]
+            with workspace.replacing_file(folder / f"{number:08}.arrow") as draft:
+                features.write_features(draft, info, rows)
+            number, done = number + 1, done + len(rows)
+            advance(done)
+
+
+def _report(modality: str, notes: dict[str, str]) -> None:
+    for cause, count in Counter(note.partition(":")[0] for note in notes.values()).items():
+        named = [f"{key}: {note}" for key, note in notes.items() if note.startswith(cause)]
+        notice(f"{modality}: {count:,} {cause}{bullets(named)}")

@@ -1,0 +1,72 @@
+"""Speech to text with Whisper, for clips that come without their words."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoProcessor, WhisperForConditionalGeneration
+
+from mmintent import workspace
+from mmintent.console import progress
+from mmintent.devices import best_device, loading_pretrained, quiet_transformers, weights_digest
+from mmintent.features.audio import WINDOW
+from mmintent.features.clips import SAMPLE_RATE, BadClip
+from mmintent.features.settings import describe_model, located
+from mmintent.features.workers import Decoders
+from mmintent.store.features import clip_digest
+from mmintent.text import clean_text
+
+# Twice what fast speech needs. Without a limit, Whisper can repeat itself for a long time on noise.
+TOKENS_A_SECOND = 12
+
+
+class Transcriber:
+    def __init__(self, name: str) -> None:
+        name = located(name)
+        describe_model(name, "--transcriber", ("whisper",))
+        with loading_pretrained(name, "--transcriber"):
+            model = WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
+            self.processor = AutoProcessor.from_pretrained(name)
+        self.model: Any = model.to(best_device()).eval()
+        self.decoders = Decoders()
+
+    def __call__(self, paths: Sequence[str | None]) -> Iterator[str | BadClip]:
+        for samples in self.decoders.map("decode_audio", [(path,) for path in paths]):
+            if isinstance(samples, BadClip):
+                yield samples
+                continue
+            windows = np.array_split(samples, -(-len(samples) // WINDOW))
+            text = clean_text(" ".join(map(self._words, windows)))
+            yield text if any(map(str.isalnum, text)) else BadClip("wordless: no speech was heard")
+
+    def remembering(self, paths: Sequence[str]) -> list[str | BadClip]:
+        """As a call, but each transcript is kept in the workspace, so a long job resumes."""
+        folder = workspace.home() / "cache" / f"transcripts-{self._weights}"
+        kept = {path: folder / f"{clip_digest(path)}.txt" for path in paths}
+        waiting = [path for path, file in kept.items() if not file.exists()]
+        bad = {}
+        with progress("Transcribing", len(waiting)) as advance:
+            for done, (path, text) in enumerate(zip(waiting, self(waiting), strict=True), start=1):
+                if isinstance(text, BadClip):
+                    bad[path] = text
+                else:
+                    with workspace.replacing_file(kept[path]) as draft:
+                        draft.write_text(text, encoding="utf-8")
+                advance(done)
+        return [bad.get(path) or kept[path].read_text(encoding="utf-8") for path in paths]
+
+    @cached_property
+    def _weights(self) -> str:
+        return weights_digest(self.model)
+
+    @torch.inference_mode()
+    def _words(self, samples: np.ndarray) -> str:
+        given = self.processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")
+        limit = 12 + len(samples) * TOKENS_A_SECOND // SAMPLE_RATE
+        with quiet_transformers():
+            # Given the features, `generate` would encode them twice: once to name the language.
+            encoded = self.model.get_encoder()(given.input_features.to(self.model.device))
+            tokens = self.model.generate(encoder_outputs=encoded, max_new_tokens=limit)
+            return self.processor.decode(tokens[0], skip_special_tokens=True)

@@ -1,0 +1,70 @@
+"""What `predict` is asked about: texts, clips, folders of clips and tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mmintent.corpora.own_table import USUAL_HEADINGS, media_path, read_words_or_clips
+from mmintent.errors import UserError
+from mmintent.features.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
+from mmintent.schema import MEDIA
+from mmintent.tables import SUFFIXES
+from mmintent.text import clean_text
+
+Paths = str | Path | Sequence[str | Path]
+Texts = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Utterance:
+    # A clip's path, a row's id or place, or None for a bare text.
+    source: str | None
+    text: str = ""
+    audio: str | None = None
+    video: str | None = None
+
+    def clip(self, modality: str) -> str | None:
+        return getattr(self, modality) or self.video
+
+
+def gather(clips: Paths, text: Texts) -> list[Utterance]:
+    texts = [clean_text(one) for one in ([text] if isinstance(text, str) else text or ())]
+    paths = [clips] if isinstance(clips, str | Path) else clips
+    found = [one for path in paths for one in _utterances(Path(path).expanduser())]
+    if not (texts or found) or not all(texts):
+        raise UserError('There is no text to predict from. Give a clip, or --text "thanks a lot"')
+    if not found:
+        return [Utterance(None, one) for one in texts]
+    if not texts:
+        return found
+    if len(texts) != len(found):
+        raise UserError(
+            f"There are {len(found):,} clips and {len(texts):,} texts. Give one --text for each "
+            "clip, in order, or none at all."
+        )
+    return [replace(one, text=words) for one, words in zip(found, texts, strict=True)]
+
+
+def _utterances(path: Path) -> list[Utterance]:
+    if path.is_dir():
+        files = [
+            file
+            for file in sorted(path.rglob("[!.]*"))
+            if file.suffix.lower() in (*AUDIO_SUFFIXES, *VIDEO_SUFFIXES) and file.is_file()
+        ]
+        if not files:
+            raise UserError(f"{path} holds no audio or video file.")
+        return [Utterance(str(file), video=str(file)) for file in files]
+    if not path.exists():
+        raise UserError(f'There is no file {path}. For words, use --text "thanks a lot"')
+    if path.suffix.lower() not in SUFFIXES:
+        return [Utterance(str(path), video=str(path))]
+    optional = {column: [column] for column in ("id", *MEDIA)}
+    return [
+        Utterance(
+            record["id"] or record.place,
+            clean_text(record["text"]),
+            *(media_path(record[m], path.parent) if record[m] else None for m in MEDIA),
+        )
+        for record in read_words_or_clips(path, {"text": USUAL_HEADINGS["text"]}, optional)
+    ]
