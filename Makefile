@@ -2,11 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+GPU_PYTHON := $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
 DEMO := $(or $(MMINTENT_HOME),workspace)/demo
 DEMO_METHODS := text sdif-da duodn
 MMINTENT := MMINTENT_HOME="$(DEMO)" $(BIN)/mmintent
 
-.PHONY: setup demo test bench
+.PHONY: setup demo test bench gpu-check
 
 setup: $(READY)
 
@@ -34,6 +35,11 @@ test: $(READY)
 	$(BIN)/pytest
 
 bench: $(READY)
-	$(BIN)/python -m benchmarks.corpora
-	$(BIN)/python -m benchmarks.cleaning
-	$(BIN)/python -m benchmarks.generation
+	for name in training latency extraction corpora cleaning generation; do \
+		$(BIN)/python -m benchmarks.$$name || exit; \
+	done
+
+# Installs and downloads nothing, so it runs on an offline host with that host's own Python.
+gpu-check:
+	$(GPU_PYTHON) -m benchmarks.gpu_check
+	$(GPU_PYTHON) -m benchmarks.training

@@ -44,6 +44,8 @@ class Stage:
 
     epochs: Count = 100
     lr: Positive = 2e-5
+    # The rate of every layer outside the text encoder, as a multiple of `lr`.
+    new_layers_factor: Positive = 1.0
     batch_size: Count = 16
     weight_decay: Weight = 0.01
     schedule: Literal["linear", "plateau", "constant"] = "linear"
@@ -54,7 +56,7 @@ class Stage:
     clip_value: Weight = 0.0
     clip_norm: Weight = 0.0
     # This many shuffled batches at a time are sorted by length, so that less is padding.
-    sort_window: Count = 4
+    sort_window: Count = 8
     mixed_precision: bool = True
 
 

@@ -58,6 +58,8 @@ def test_a_recipe_trains_and_reloads_to_the_same_scores(tiny, recipe):
 def test_a_suite_trains_and_reports(tiny, home, name):
     if name in ("sdif-da-low-resource", "assist-worth"):
         tiny["assist.data"] = home / "utterances" / "mintrec.jsonl"
+    if name == "voices":
+        tiny["corpus"] = "mintrec"
     done = mmintent.suite(name, tiny, seeds=[0])
     _, markdown, *_ = mmintent.report(done.index, "report.html")
     tables = markdown.read_text(encoding="utf-8")

@@ -11,6 +11,9 @@ from mmintent.models.interface import Batch, Steps
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.store.features import FeatureSet
 
+# A padded token passes through the whole text encoder, and a padded frame through a layer or two.
+TEXT_WEIGHT = 6
+
 
 @dataclass(frozen=True)
 class Track:
@@ -68,7 +71,8 @@ class Examples:
         """For sorting: each row's length in every modality, against that modality's mean."""
         sequences = [self.tokens, *(track.frames for track in self.media.values())]
         lengths = np.array([[len(steps) for steps in rows] for rows in sequences])
-        return (lengths / lengths.mean(1, keepdims=True)).sum(0)
+        text, *media = lengths / lengths.mean(1, keepdims=True)
+        return TEXT_WEIGHT * text + sum(media)
 
     def batch(self, rows: np.ndarray, device: torch.device, with_targets: bool = False) -> Batch:
         media = {}

@@ -87,7 +87,8 @@ class Scaling(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """Padding and blank frames stay zero."""
-        return (frames - self.mean) * (frames.any(-1, keepdim=True) / self.spread)
+        is_real = frames.abs().amax(-1, keepdim=True) > 0
+        return (frames - self.mean).div_(self.spread).mul_(is_real)
 
 
 class Method(nn.Module):

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -82,12 +83,8 @@ class Loop:
         )
         self.model.to(self.accelerator.device)
         self.trainable = [weights for weights in self.model.parameters() if weights.requires_grad]
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in self.trainable if p.ndim > 1]},
-            # Biases and norms are not decayed.
-            {"params": [p for p in self.trainable if p.ndim <= 1], "weight_decay": 0.0},
-        ]
-        optimizer = torch.optim.AdamW(groups, weight_decay=self.stage.weight_decay, fused=True)
+        groups = _parameter_groups(self.model, self.stage)
+        optimizer = torch.optim.AdamW(groups, fused=True)
         self.objective, self.optimizer = self.accelerator.prepare(Objective(self.model), optimizer)
         self.steps_per_epoch = math.ceil(len(self.examples) / self.stage.batch_size)
         self.position = Position()
@@ -101,12 +98,15 @@ class Loop:
             self.checkpoint_due = time.monotonic() + FIRST_CHECKPOINT_SECONDS
         history = self.position.history
         while len(history) < self.stage.epochs and not self._out_of_patience():
-            started = time.monotonic()
-            self._train_epoch(len(history))
-            self._end_epoch(started)
+            self.epoch()
         if self.position.best_weights:
             self.model.load_state_dict(self.position.best_weights)
         return history
+
+    def epoch(self) -> None:
+        started = time.monotonic()
+        self._train_epoch(len(self.position.history))
+        self._end_epoch(started)
 
     def _train_epoch(self, epoch: int) -> None:
         batches = shuffled_batches(self.examples.lengths, self.stage, self.seed, epoch)
@@ -129,7 +129,7 @@ class Loop:
         entropy = np.random.SeedSequence([self.seed, self.position.step, index])
         _seed(self.accelerator.device, int(entropy.generate_state(1)[0]))
         for group in self.optimizer.param_groups:
-            group["lr"] = self.stage.lr * self._rate_factor()
+            group["lr"] = group["peak_lr"] * self._rate_factor()
         # A process with no row of a small batch still takes part, at no weight.
         own = rows[index::count]
         batch = self.examples.batch(own if len(own) else rows[:1], self.accelerator.device, True)
@@ -235,6 +235,19 @@ class Loop:
         self.position = Position(**state["position"])
         epoch, step = divmod(self.position.step, self.steps_per_epoch)
         notice(f"{self.title}: resuming in epoch {epoch + 1}, after step {step}.")
+
+
+def _parameter_groups(model: Method, stage: Stage) -> list[dict[str, Any]]:
+    groups = defaultdict(list)
+    for name, weights in model.named_parameters():
+        if weights.requires_grad:
+            lr = stage.lr * (1 if name.startswith("text.") else stage.new_layers_factor)
+            # Biases and norms are not decayed.
+            groups[lr, stage.weight_decay if weights.ndim > 1 else 0.0].append(weights)
+    return [
+        {"params": weights, "peak_lr": lr, "weight_decay": decay}
+        for (lr, decay), weights in groups.items()
+    ]
 
 
 def _seed(device: torch.device, seed: int) -> None:

@@ -125,7 +125,9 @@ class Fusion(nn.Module):
 
     def __init__(self, settings: Settings, paired: bool) -> None:
         super().__init__()
-        self.attention = Attention(settings.width, settings.heads, settings.dropout)
+        # Dropout on the attention weights would rule out the fused kernel on a CPU.
+        self.attention = Attention(settings.width, settings.heads, dropout=0)
+        self.dropout = nn.Dropout(settings.dropout)
         self.other_key_value = nn.Linear(settings.width, 2 * settings.width) if paired else None
         self.norm = nn.LayerNorm(settings.width)
 
@@ -135,7 +137,7 @@ class Fusion(nn.Module):
             key_value = torch.cat([key_value, self.other_key_value(other.values)], dim=1)
             mask = torch.cat([mask, other.mask], dim=1)
         attended = self.attention.attend(own.values, key_value, mask)
-        return masked_mean(Steps(self.norm(own.values + attended), own.mask))
+        return masked_mean(Steps(self.norm(own.values + self.dropout(attended)), own.mask))
 
 
 class Confounder(nn.Module):
