@@ -11,6 +11,8 @@ from mmintent.errors import UserError
 from mmintent.features.settings import describe_model
 
 CONFIDENCE = 0.7
+# DETR learned on larger pictures. At the encoders' size, its boxes cut through heads.
+ENLARGEMENT = 1.75
 SECONDS_BETWEEN_LOOKS = 2
 SAME_PERSON_OVERLAP = 0.2
 
@@ -28,7 +30,8 @@ class PersonDetector:
     @torch.inference_mode()
     def __call__(self, pixels: torch.Tensor) -> list[np.ndarray]:
         """For each normalised frame, the (people, 4) boxes of all who are in it."""
-        output = self.model(pixel_values=pixels)
+        larger = torch.nn.functional.interpolate(pixels, scale_factor=ENLARGEMENT, mode="bilinear")
+        output = self.model(pixel_values=larger)
         centres, sizes = output.pred_boxes.split(2, dim=-1)
         boxes = torch.cat([centres - sizes / 2, centres + sizes / 2], dim=-1).clamp(0, 1)
         is_person = output.logits.softmax(-1)[..., self.person] > CONFIDENCE

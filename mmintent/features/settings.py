@@ -10,7 +10,7 @@ VIDEO_TYPES = ("dinov2", "resnet", "swin")
 DETECTOR = "facebook/detr-resnet-50"
 TRANSCRIBER = "openai/whisper-base"
 # The share of an encoder's depth at which RAVDESS's validation actors were told apart best.
-BEST_DEPTH = {"wav2vec2": 0.35, "wavlm": 0.35, "whisper": 0.6}
+BEST_DEPTH = {"wav2vec2": 0.25, "wavlm": 0.25, "whisper": 0.6}
 
 
 @dataclass(frozen=True)
