@@ -28,6 +28,8 @@ class Text:
     max_tokens: Annotated[int, Meta(ge=4)] = 128
     # `auto` is the pooler where pre-training trained one (BERT, ALBERT), else the tokens' mean.
     pooling: Literal["auto", "pooler", "mean"] = "auto"
+    # How many earlier turns of the dialogue follow the utterance, within `max_tokens`.
+    context: Annotated[int, Meta(ge=0, le=100)] = 0
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Train(Stage):
     missing_features: Literal["error", "blank"] = "error"
     # Whether a corpus's out-of-scope rows are trained on. They are scored either way.
     out_of_scope: bool = True
+    # Where the out-of-scope threshold is fitted. `train` is the papers' rule.
+    threshold: Literal["train", "validation"] = "train"
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,9 @@ class Assist(Stage):
     epochs: Count = 1
     dropout: Share = 0.3
     check_labels: bool = False
-    # For the `text` method, whose head has the same shape.
+    # A larger set is sampled down to this many rows, afresh for each seed.
+    max_rows: Count = 1_000_000
+    # For `text` and `best`, whose heads have the same shape.
     keep_head: bool = False
 
 

@@ -50,6 +50,7 @@ def quick(encoder):
         "text.encoder": encoder,
         "assist.data": "none",
         "train.lr": 3e-3,
+        "train.new_layers_factor": 1,
         "train.epochs": 3,
         "train.batch_size": 16,
     }

@@ -99,7 +99,7 @@ def test_a_low_resource_job_shows_only_its_own_rows(server, encoder):
     mmintent.augment("sample", 5, fraction=0.1)
     assert len(shown_examples(server)) == 12
     settings = {"text.encoder": encoder, "train.epochs": 1, "train.fraction": 0.1}
-    counts = mmintent.train("sdif-da/sample", settings).manifest.counts
+    counts = mmintent.train("sdif-da/sample", settings | {"modalities": "text"}).manifest.counts
     assert (counts["train"], counts["assist"], counts["assist_unseen_demonstrations"]) == (
         12,
         30,

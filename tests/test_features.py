@@ -103,4 +103,4 @@ def test_a_changed_row_loses_its_old_features_and_the_rest_keep_theirs(tmp_path,
     table.write_bytes(table.read_bytes().replace(b"E01\t2\t", b"E01\t2\tnew "))
     mmintent.prepare("mintrec", table.parent)
     assert [key for key, f in stored_frames("audio").items() if f is None] == ["S06_E01_2"]
-    assert "changed since it was imported: S06_E01_2" in capsys.readouterr().err
+    assert "have changed: S06_E01_2" in capsys.readouterr().err

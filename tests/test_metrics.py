@@ -7,7 +7,12 @@ from scipy.stats import pearsonr
 from sklearn import metrics as reference
 
 from mmintent import metrics
-from mmintent.inference.decisions import decide, fit_thresholds
+from mmintent.inference.decisions import (
+    decide,
+    fit_shared_threshold,
+    fit_temperature,
+    fit_thresholds,
+)
 from mmintent.models.interface import Problem
 from mmintent.sampling import stratified_subset
 from mmintent.schema import Labels
@@ -81,3 +86,26 @@ def test_subsets_are_nested_and_hold_every_class(labels, seed):
     small, large, whole = (set(stratified_subset(labels, f, seed)) for f in (0.05, 0.3, 1))
     assert small <= large <= whole == set(range(len(labels)))
     assert set(labels[list(small)]) == set(labels)
+
+
+@given(st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3), st.integers(0, 2)), min_size=1))
+def test_no_threshold_does_better_on_validation_than_the_fitted_one(rows):
+    logits, targets = torch.tensor(rows)[:, :2].float(), np.array(rows)[:, 2]
+
+    def right(thresholds):
+        return (decide(logits, OPEN_SET, thresholds) == targets).sum()
+
+    others = (right([cut, cut]) for cut in torch.arange(-3.5, 4).sigmoid().tolist())
+    assert right(fit_shared_threshold(logits, targets)) == max(others)
+
+
+def test_the_temperature_undoes_overconfidence():
+    torch.manual_seed(0)
+    true_logits = 2 * torch.randn(5000, 4)
+    targets = torch.multinomial(true_logits.softmax(-1), 1)[:, 0].numpy()
+    assert fit_temperature(3 * true_logits, targets) == pytest.approx(3, rel=0.08)
+
+
+def test_a_few_right_answers_do_not_make_scores_certain():
+    logits = 3 * torch.eye(4)
+    assert (logits / fit_temperature(logits, np.arange(4))).softmax(-1).max() < 0.9

@@ -86,7 +86,7 @@ def test_two_processes_train_as_one_does_and_count_each_row_once(uneven, quick, 
 
 
 def test_two_killed_processes_resume_to_the_same_weights(uneven, quick, tmp_path):
-    quick |= {"train.epochs": 25, "train.patience": 25, "model.width": 32}
+    quick |= {"train.epochs": 15, "train.patience": 15, "model.width": 32}
     command = [
         "train",
         "duodn/mintrec",

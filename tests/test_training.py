@@ -14,16 +14,7 @@ from mmintent import UserError, workspace
 from mmintent.models.registry import method_names
 from mmintent.training import loop
 from tests.sources import INTENTS, write_dialogues, write_mintrec, write_mosi, write_table
-from tests.tiny_models import WORDS
-
-# Sized for a tiny encoder. At the recipes' beta, a shift of 0.5% takes far more steps to be used.
-SMALL = {
-    "duodn": {"width": 32},
-    "mag-bert": {"beta": 1},
-    "misa": {"width": 32},
-    "mult": {"width": 16, "layers": 1},
-    "tcl-map": {"width": 32, "layers": 1, "beta": 1},
-}
+from tests.tiny_models import SMALL, WORDS
 
 
 @pytest.fixture
@@ -51,7 +42,9 @@ def assert_same_run(first, second):
 def test_a_label_planted_in_one_medium_is_found_except_by_text(tmp_path, quick, method, signal):
     mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", signal))
     run = mmintent.train(
-        f"{method}/mintrec", quick | {"train.epochs": 12, "model": SMALL.get(method, {})}
+        f"{method}/mintrec",
+        quick
+        | {"modalities": "text,audio,video", "train.epochs": 12, "model": SMALL.get(method, {})},
     )
     accuracy = run.metrics["test"]["accuracy"]
     if method == "text":
@@ -258,7 +251,12 @@ def test_regression(tmp_path, quick):
 def test_out_of_scope_rows_are_scored_whether_or_not_trained_on(tmp_path, quick, with_unknown):
     write_dialogues(tmp_path / "in", ["Doubt", "Warn", "UNK"], size=96)
     mmintent.prepare("mintrec2", tmp_path / "in")
-    settings = {"train.epochs": 20, "train.patience": 20, "train.out_of_scope": with_unknown}
+    settings = {
+        "train.epochs": 20,
+        "train.patience": 20,
+        "train.threshold": "validation" if with_unknown else "train",
+        "train.out_of_scope": with_unknown,
+    }
     run = mmintent.train("text/mintrec2", quick | settings)
     assert (run.manifest.counts["train"], len(run.predictions(0))) == (
         96 if with_unknown else 64,
@@ -275,3 +273,34 @@ def test_a_suite_skips_the_runs_that_are_done(mintrec, quick, cli):
     first, second = (cli("suite", "assist-worth", *settings, "--seeds", "0") for _ in range(2))
     assert first.stdout == second.stdout
     assert first.stderr.count("Seed 0, epoch 1") == second.stderr.count("already trained") == 12
+
+
+def test_an_ensemble_averages_its_seeds_logits(mintrec, quick, cli):
+    run = mmintent.train("best/mintrec", quick | {"train.epochs": 1}, seeds=[0, 1])
+
+    def logits(temperature, **choice):
+        [answer] = mmintent.predict(run, text="one red", **choice)
+        return torch.tensor([answer.scores[name] for name in INTENTS]).log().diff() * temperature
+
+    temperatures = [seed["temperature"] for seed in run.finished_seeds().values()]
+    mean = sum(logits(t, seed=seed) for seed, t in enumerate(temperatures)) / 2
+    torch.testing.assert_close(
+        logits(sum(temperatures) / 2, ensemble=True), mean, atol=1e-3, rtol=0
+    )
+    rows = run.predictions(0)
+    answers = mmintent.predict(run, text=[row["text"] for row in rows], ensemble=True)
+    accuracy = accuracy_score([row["label"] for row in rows], [one.label for one in answers])
+    assert mmintent.evaluate(run, ensemble=True)["test"]["accuracy"] == accuracy
+    assert "ensemble of seeds 0, 1" in cli("evaluate", run.folder, "--ensemble").stdout
+
+
+def test_new_layers_can_learn_faster_than_the_encoder(mintrec, quick):
+    settings = {"train.lr": 1e-8, "train.new_layers_factor": 1e6, "train.epochs": 1}
+    run = mmintent.train("text/mintrec", quick | settings)
+    before = load_file(quick["text.encoder"] / "model.safetensors")
+    after = load_file(run.seed_folder(0) / "model.safetensors")
+    name = "embeddings.word_embeddings.weight"
+    torch.testing.assert_close(after[f"text.model.{name}"], before[name], atol=1e-6, rtol=0)
+    slow = mmintent.train("text/mintrec", quick | settings | {"train.new_layers_factor": 1})
+    head = load_file(slow.seed_folder(0) / "model.safetensors")["head.1.weight"]
+    assert (after["head.1.weight"] - head).abs().max() > 1e-2

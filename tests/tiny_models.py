@@ -21,6 +21,14 @@ ARCHITECTURES = {
     "gpt2": {"n_embd": 32, "n_layer": 1, "n_head": 2},
     "t5": {"d_model": 32, "num_layers": 1, "num_heads": 2, "d_ff": 64, "d_kv": 16},
 }
+# Sized for a tiny encoder. At the recipes' beta, a shift of 0.5% takes far more steps to be used.
+SMALL = {
+    "duodn": {"width": 32},
+    "mag-bert": {"beta": 1},
+    "misa": {"width": 32},
+    "mult": {"width": 16, "layers": 1},
+    "tcl-map": {"width": 32, "layers": 1, "beta": 1},
+}
 
 
 def save_tiny_encoder(folder, architecture="bert"):

@@ -19,6 +19,7 @@ from mmintent.errors import UserError, bullets
 
 overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 seeds_option = click.option("--seeds", metavar="0,1,2", help="One model is trained for each.")
+ensemble_option = click.option("--ensemble", is_flag=True, help="Average all of the run's seeds.")
 SCORES_SHOWN = 5
 
 
@@ -87,10 +88,11 @@ def suite(name: str, overrides: tuple[str, ...], seeds: str | None, ray: str | N
     type=click.Choice(["text", "audio", "video"]),
     help="Deal this modality out at random, to see how much the model relies on it.",
 )
+@ensemble_option
 @json_option
-def evaluate(run: str, corpus: str | None, shuffle: str | None, as_json: bool) -> None:
+def evaluate(run: str, as_json: bool, **options: Any) -> None:
     """Score a run on the validation and test splits."""
-    scores = mmintent.evaluate(run, corpus, shuffle)
+    scores = mmintent.evaluate(run, **options)
     (print_json if as_json else _print_scores)(scores)
 
 
@@ -99,6 +101,8 @@ def evaluate(run: str, corpus: str | None, shuffle: str | None, as_json: bool) -
 @click.argument("clips", nargs=-1, metavar="[CLIP]...")
 @click.option("--text", multiple=True, help="An utterance, or a clip's words. Can be repeated.")
 @click.option("--seed", type=int, help="By default, the seed that did best on validation.")
+@click.option("--context", multiple=True, help="An earlier turn. Repeat it, oldest first.")
+@ensemble_option
 @transcriber_option
 @json_option
 def predict(run: str, clips: tuple[str, ...], as_json: bool, **options: Any) -> None:
@@ -133,7 +137,7 @@ def report(runs: tuple[str, ...], out: str) -> None:
 
 
 def _figure(metrics: dict[str, Any], split: str, name: str) -> str:
-    spread = metrics["std"][split][name]
+    spread = metrics["std"][split][name] if "std" in metrics else None
     return f"{metrics[split][name]:.4f}" + ("" if spread is None else f" ± {spread:.4f}")
 
 
@@ -143,10 +147,15 @@ def _headline(metrics: dict[str, Any], split: str) -> str:
 
 
 def _print_scores(metrics: dict[str, Any]) -> None:
-    splits, seeds = ("validation", "test"), list(metrics["seeds"])
+    splits, seeds = (
+        ("validation", "test"),
+        list(map(str, metrics.get("seeds") or metrics["ensemble"])),
+    )
     names = [name for name in metrics["test"] if name in metrics["validation"]]
     print_table(["", *splits], ([n, *(_figure(metrics, s, n) for s in splits)] for n in names))
-    if len(seeds) > 1:
+    if "ensemble" in metrics:
+        click.echo(f"One model: the ensemble of seeds {', '.join(seeds)}.")
+    elif len(seeds) > 1:
         click.echo(f"Mean ± standard deviation over seeds {', '.join(seeds)}.")
     else:
         click.echo("One seed, so the spread is unknown. To measure it, train with --seeds 0,1,2")

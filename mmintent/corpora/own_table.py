@@ -37,7 +37,7 @@ def read(source: Path, columns: Mapping[str, str], task: Task | None) -> Source:
             ) from None
         filled = {column for record in records for column, cell in record.cells.items() if cell}
         for record in records:
-            row = _row(record, path.parent, problems)
+            row = to_row(record, path.parent, problems)
             row.id = record["id"] if "id" in filled else str(len(rows) + 1)
             row.split = split or (split_name(record["split"]) if "split" in filled else None)
             rows.append(row)
@@ -64,11 +64,6 @@ def read_words_or_clips(path: Path, required: Headings, optional: Headings) -> l
             return read_table(path, others | {"clip": clips}, optional)
         except MissingColumns:
             raise error from None
-
-
-def media_path(cell: str, folder: Path) -> str:
-    # A table typed on Windows has backslashes.
-    return os.path.abspath(folder / cell.replace("\\", "/"))  # noqa: PTH100
 
 
 def _split_files(folder: Path) -> dict[Path, str | None]:
@@ -102,7 +97,7 @@ def _split_files(folder: Path) -> dict[Path, str | None]:
     return files if len(by_split) > 1 or len(files) > 1 else dict.fromkeys(files)
 
 
-def _row(record: Record, folder: Path, problems: list[str]) -> Row:
+def to_row(record: Record, folder: Path, problems: list[str], must_exist: bool = True) -> Row:
     row = Row(record.place, "", record["text"], clean_text(record["label"]), None)
     row.speaker = clean_text(record["speaker"]) or None
     row.dialogue_id = record["dialogue_id"] or None
@@ -112,9 +107,10 @@ def _row(record: Record, folder: Path, problems: list[str]) -> Row:
         problems.append(f"{record.place}: the turn {record['turn']!r} is not a whole number.")
     for modality in MEDIA:
         if record[modality]:
-            path = media_path(record[modality], folder)
+            # A table typed on Windows has backslashes.
+            path = os.path.abspath(folder / record[modality].replace("\\", "/"))  # noqa: PTH100
             setattr(row, modality, path)
-            if not os.path.isfile(path):  # noqa: PTH113
+            if must_exist and not os.path.isfile(path):  # noqa: PTH113
                 problems.append(f"{record.place}: there is no {modality} file {path}.")
     return row
 

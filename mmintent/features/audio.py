@@ -11,11 +11,9 @@ from torch import Tensor, nn
 from transformers import AutoFeatureExtractor, AutoModel
 
 from mmintent.devices import best_device, loading_pretrained, weights_digest
-from mmintent.features.clips import SAMPLE_RATE
+from mmintent.features.clips import SAMPLE_RATE, windows
 from mmintent.features.settings import AudioSettings
 
-# Whisper has no positions past this, and attention over a longer stretch costs its square.
-WINDOW = 30 * SAMPLE_RATE
 # The least that the first convolutions can take.
 SHORTEST = SAMPLE_RATE // 10
 BATCH_FRAMES = {"cpu": 800, "gpu": 16_000}
@@ -41,8 +39,8 @@ class AudioEncoder:
     @torch.inference_mode()
     def __call__(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
         """For each clip's samples, (frames, width) in float16."""
-        windows = [np.array_split(samples, -(-len(samples) // WINDOW)) for samples in clips]
-        flat = [window for of_clip in windows for window in of_clip]
+        parts = list(map(windows, clips))
+        flat = [window for of_clip in parts for window in of_clip]
         states: dict[int, Tensor] = {}
         for batch in self._batches([len(window) for window in flat]):
             inputs = [self._front_end(flat[at]) for at in batch]
@@ -52,7 +50,7 @@ class AudioEncoder:
             for at, steps, row in zip(batch, inputs, self._transformer(padded, mask), strict=True):
                 states[at] = row[: len(steps)]
         in_order = (states[at] for at in range(len(flat)))
-        joined = (torch.cat([next(in_order) for _ in of_clip]) for of_clip in windows)
+        joined = (torch.cat([next(in_order) for _ in of_clip]) for of_clip in parts)
         pooled = (F.avg_pool1d(s.T, self.settings.stride, ceil_mode=True).T for s in joined)
         return [frames.half().contiguous().cpu().numpy() for frames in pooled]
 

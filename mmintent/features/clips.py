@@ -6,6 +6,8 @@ import numpy as np
 
 SAMPLE_RATE = 16_000
 MAX_SECONDS = 120
+# Whisper has no positions past this, and attention over a longer stretch costs its square.
+WINDOW = 30 * SAMPLE_RATE
 VIDEO_SUFFIXES = (".mp4", ".mov", ".webm", ".mkv", ".avi", ".m4v", ".mpg", ".mpeg")
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".m4a", ".opus", ".aac")
 
@@ -23,3 +25,8 @@ class Frames:
     # The clip's own width and height, which annotated boxes refer to.
     size: tuple[int, int]
     seconds: float
+
+
+def windows(samples: np.ndarray) -> list[np.ndarray]:
+    """The fewest equal parts that an encoder can take."""
+    return np.array_split(samples, max(1, -(-len(samples) // WINDOW)))

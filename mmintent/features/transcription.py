@@ -11,8 +11,7 @@ from transformers import AutoProcessor, WhisperForConditionalGeneration
 from mmintent import workspace
 from mmintent.console import progress
 from mmintent.devices import best_device, loading_pretrained, quiet_transformers, weights_digest
-from mmintent.features.audio import WINDOW
-from mmintent.features.clips import SAMPLE_RATE, BadClip
+from mmintent.features.clips import SAMPLE_RATE, BadClip, windows
 from mmintent.features.settings import describe_model, located
 from mmintent.features.workers import Decoders
 from mmintent.store.features import clip_digest
@@ -33,13 +32,11 @@ class Transcriber:
         self.decoders = Decoders()
 
     def __call__(self, paths: Sequence[str | None]) -> Iterator[str | BadClip]:
-        for samples in self.decoders.map("decode_audio", [(path,) for path in paths]):
-            if isinstance(samples, BadClip):
-                yield samples
-                continue
-            windows = np.array_split(samples, -(-len(samples) // WINDOW))
-            text = clean_text(" ".join(map(self._words, windows)))
-            yield text if any(map(str.isalnum, text)) else BadClip("wordless: no speech was heard")
+        decoded = self.decoders.map("decode_audio", [(path,) for path in paths])
+        with progress("Transcribing", len(paths)) as advance:
+            for done, samples in enumerate(decoded, start=1):
+                yield samples if isinstance(samples, BadClip) else self._transcript(samples)
+                advance(done)
 
     def remembering(self, paths: Sequence[str]) -> list[str | BadClip]:
         """As a call, but each transcript is kept in the workspace, so a long job resumes."""
@@ -47,19 +44,21 @@ class Transcriber:
         kept = {path: folder / f"{clip_digest(path)}.txt" for path in paths}
         waiting = [path for path, file in kept.items() if not file.exists()]
         bad = {}
-        with progress("Transcribing", len(waiting)) as advance:
-            for done, (path, text) in enumerate(zip(waiting, self(waiting), strict=True), start=1):
-                if isinstance(text, BadClip):
-                    bad[path] = text
-                else:
-                    with workspace.replacing_file(kept[path]) as draft:
-                        draft.write_text(text, encoding="utf-8")
-                advance(done)
+        for path, text in zip(waiting, self(waiting), strict=True):
+            if isinstance(text, BadClip):
+                bad[path] = text
+            else:
+                with workspace.replacing_file(kept[path]) as draft:
+                    draft.write_text(text, encoding="utf-8")
         return [bad.get(path) or kept[path].read_text(encoding="utf-8") for path in paths]
 
     @cached_property
     def _weights(self) -> str:
         return weights_digest(self.model)
+
+    def _transcript(self, samples: np.ndarray) -> str | BadClip:
+        text = clean_text(" ".join(map(self._words, windows(samples))))
+        return text if any(map(str.isalnum, text)) else BadClip("wordless: no speech was heard")
 
     @torch.inference_mode()
     def _words(self, samples: np.ndarray) -> str:

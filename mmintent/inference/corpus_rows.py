@@ -8,7 +8,9 @@ import numpy as np
 from mmintent.config import Config
 from mmintent.console import notice
 from mmintent.errors import UserError, some
-from mmintent.inference.examples import Track
+from mmintent.inference.context import Turn, earlier_turns
+from mmintent.inference.examples import Examples, Track
+from mmintent.models.text_encoder import TextEncoder
 from mmintent.store.corpus import Corpus
 from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
 
@@ -19,6 +21,24 @@ class Rows:
     texts: list[str]
     targets: np.ndarray
     media: dict[str, Track]
+    contexts: list[list[str]]
+
+    def examples(self, encoder: TextEncoder) -> Examples:
+        return Examples.from_texts(encoder, self.texts, self.targets, self.media, self.contexts)
+
+
+def _contexts(corpus: Corpus, count: int) -> dict[str, list[str]]:
+    """By id. A neighbour can lie in any split, since MELD-DA splits its dialogues by utterance."""
+    if not count:
+        return {}
+    turns = map(Turn, *map(corpus.column, Turn._fields))
+    contexts = earlier_turns(turns, count)
+    if not any(contexts):
+        raise UserError(
+            f"text.context={count} needs dialogues, and {corpus.name} has none. Give its table "
+            "dialogue_id and turn columns, or add text.context=0"
+        )
+    return dict(zip(corpus.column("id"), contexts, strict=True))
 
 
 def how_to_add(corpus: str, like: FeatureInfo) -> str:
@@ -35,11 +55,13 @@ def join_features(
     corpus: Corpus, chosen: dict[str, np.ndarray], features: dict[str, FeatureSet], config: Config
 ) -> tuple[dict[str, Rows], dict[str, int]]:
     """The `chosen` rows of each split, and counts of those that were left blank or cut."""
-    splits = {}
+    splits, contexts = {}, _contexts(corpus, config.text.context)
     for split, numbers in chosen.items():
         table = corpus.splits[split].take(numbers)
         ids, texts = table["id"].to_pylist(), table["text"].to_pylist()
-        splits[split] = Rows(ids, texts, table["label"].to_numpy(), {})
+        splits[split] = Rows(
+            ids, texts, table["label"].to_numpy(), {}, [contexts.get(key, []) for key in ids]
+        )
     counts: dict[str, int] = {}
     for modality, source in features.items():
         limit = config.media[modality].max_frames

@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from mmintent import metrics
 from mmintent.inference.examples import Examples
@@ -9,6 +10,7 @@ from mmintent.models.interface import Method
 from mmintent.schema import Labels
 
 BATCH_SIZE = 32
+TEMPERATURES: list[float] = np.geomspace(0.2, 5, 81).tolist()
 
 
 @torch.no_grad()
@@ -35,6 +37,35 @@ def fit_thresholds(train_logits: torch.Tensor, train_targets: np.ndarray) -> lis
     return [max(0.5, 1 - float(np.sqrt(np.mean(s**2)))) if len(s) else 1.0 for s in own]
 
 
+def fit_shared_threshold(logits: torch.Tensor, targets: np.ndarray) -> list[float]:
+    """One sigmoid for all classes: that which gets the most validation rows right."""
+    top, classes = logits.double().max(-1)
+    order = top.argsort().numpy()
+    gains = (targets == logits.shape[1]).astype(int) - (targets == classes.numpy())
+    # Halfway between the last row that is rejected and the first that is kept.
+    edges = np.concatenate([[-np.inf], top.numpy()[order], [np.inf]])
+    totals = np.where(edges[:-1] < edges[1:], np.cumsum([0, *gains[order]]), -np.inf)
+    rejected = totals.argmax()
+    return [float(torch.tensor(edges[rejected : rejected + 2].mean()).sigmoid())] * logits.shape[1]
+
+
+def fit_temperature(logits: torch.Tensor, targets: np.ndarray) -> float:
+    """What to divide logits by, so that scores are as sure as validation bears out.
+
+    Every row is taken to be wrong once in len(rows) + 2 times, or a small split without a mistake
+    would make all scores 1.
+    """
+    inside = torch.from_numpy(targets < logits.shape[1])
+    if logits.shape[1] == 1 or not inside.any():
+        return 1.0
+    known, classes = logits[inside], torch.tensor(targets)[inside]
+    doubt = 1 / (len(known) + 2)
+    return min(
+        TEMPERATURES,
+        key=lambda t: F.cross_entropy(known / t, classes, label_smoothing=doubt).item(),
+    )
+
+
 def decide(logits: torch.Tensor, labels: Labels, thresholds: list[float]) -> np.ndarray:
     """Each row's class index, or its number in regression."""
     if labels.task == "regression":
@@ -42,7 +73,7 @@ def decide(logits: torch.Tensor, labels: Labels, thresholds: list[float]) -> np.
     top, classes = logits.max(-1)
     if not thresholds:
         return classes.numpy()
-    is_unknown = top.sigmoid() < torch.tensor(thresholds)[classes]
+    is_unknown = top.double().sigmoid() < torch.tensor(thresholds, dtype=torch.float64)[classes]
     return np.where(is_unknown, len(thresholds), classes)
 
 

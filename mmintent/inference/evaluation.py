@@ -9,10 +9,9 @@ import numpy as np
 from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.inference.corpus_rows import Rows, how_to_add, join_features
-from mmintent.inference.decisions import compute_logits, score
-from mmintent.inference.examples import Examples
-from mmintent.inference.trained import load_trained
-from mmintent.metrics import over_seeds
+from mmintent.inference.decisions import score
+from mmintent.inference.trained import Trained
+from mmintent.metrics import Scores, over_seeds
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, feature_sets
 from mmintent.store.run import Run, open_run
@@ -22,12 +21,15 @@ SPLITS = ("validation", "test")
 
 
 def evaluate(
-    run: str | Path | Run, corpus: str | None = None, shuffle: str | None = None
+    run: str | Path | Run,
+    corpus: str | None = None,
+    shuffle: str | None = None,
+    ensemble: bool = False,
 ) -> dict[str, Any]:
     """Scores every seed on the validation and test splits, in the form of `metrics.json`.
 
     `shuffle` names a modality to deal out among the rows at random. The fall in the scores shows
-    how much the model relies on it.
+    how much the model relies on it. `ensemble` scores the seeds as one model.
     """
     run = open_run(run)
     if shuffle and shuffle not in run.config.modalities:
@@ -45,18 +47,18 @@ def evaluate(
     splits, _ = join_features(data, chosen, features, run.config)
     targets = {split: _in_run_labels(run, data, rows.targets) for split, rows in splits.items()}
 
-    by_seed: dict[int, dict] = {}
-    for seed, stored in run.finished_seeds().items():
-        model, encoder = load_trained(run, seed)
-        by_seed[seed] = {}
+    def scores(seeds: list[int]) -> dict[str, Scores]:
+        trained, found = Trained.load(run, seeds), {}
         for split, rows in splits.items():
-            rows = _shuffled(rows, shuffle, seed) if shuffle else rows
-            logits = compute_logits(
-                model, Examples.from_texts(encoder, rows.texts, media=rows.media)
-            )
-            labels = run.manifest.labels
-            by_seed[seed][split] = score(logits, targets[split], labels, stored["thresholds"])
-    return {"corpus": data.name, "shuffled": shuffle, **over_seeds(by_seed, SPLITS)}
+            rows = _shuffled(rows, shuffle, seeds[0]) if shuffle else rows
+            logits = trained.logits(rows.examples(trained.encoder))
+            found[split] = score(logits, targets[split], run.manifest.labels, trained.thresholds)
+        return found
+
+    seeds, described = list(run.finished_seeds()), {"corpus": data.name, "shuffled": shuffle}
+    if ensemble:
+        return described | {"ensemble": seeds} | scores(seeds)
+    return described | over_seeds({seed: scores([seed]) for seed in seeds}, SPLITS)
 
 
 def _matching_features(run: Run, corpus: Corpus, modality: str) -> FeatureSet:
@@ -94,7 +96,8 @@ def _in_run_labels(run: Run, corpus: Corpus, targets: np.ndarray) -> np.ndarray:
 def _shuffled(rows: Rows, modality: str, seed: int) -> Rows:
     order = np.random.default_rng(seed).permutation(len(rows.ids))
     if modality == "text":
-        return replace(rows, texts=[rows.texts[at] for at in order])
+        texts, contexts = [rows.texts[at] for at in order], [rows.contexts[at] for at in order]
+        return replace(rows, texts=texts, contexts=contexts)
     track = rows.media[modality]
     dealt = replace(track, frames=[track.frames[at] for at in order])
     return replace(rows, media=rows.media | {modality: dealt})

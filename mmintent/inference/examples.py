@@ -57,8 +57,10 @@ class Examples:
         texts: Sequence[str],
         targets: np.ndarray | None = None,
         media: dict[str, Track] | None = None,
+        contexts: Sequence[list[str]] = (),
     ) -> "Examples":
         tokens, cut = encoder.tokenize(texts)
+        tokens = encoder.with_context(tokens, contexts)
         pad_id = encoder.tokenizer.pad_token_id or 0
         targets = np.zeros(0) if targets is None else targets
         return cls([np.array(ids) for ids in tokens], pad_id, targets, media or {}, cut)

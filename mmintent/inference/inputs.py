@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mmintent.corpora.own_table import USUAL_HEADINGS, media_path, read_words_or_clips
-from mmintent.errors import UserError
+from mmintent.corpora.own_table import USUAL_HEADINGS, read_words_or_clips, to_row
+from mmintent.errors import UserError, bullets
 from mmintent.features.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
 from mmintent.schema import MEDIA
 from mmintent.tables import SUFFIXES
@@ -22,13 +22,23 @@ class Utterance:
     text: str = ""
     audio: str | None = None
     video: str | None = None
+    dialogue_id: str | None = None
+    turn: int | None = None
+    speaker: str | None = None
 
     def clip(self, modality: str) -> str | None:
         return getattr(self, modality) or self.video
 
 
+def as_texts(text: Texts) -> list[str]:
+    return [
+        clean_text(one)
+        for one in ([text] if isinstance(text, str) else () if text is None else text)
+    ]
+
+
 def gather(clips: Paths, text: Texts) -> list[Utterance]:
-    texts = [clean_text(one) for one in ([text] if isinstance(text, str) else text or ())]
+    texts = as_texts(text)
     paths = [clips] if isinstance(clips, str | Path) else clips
     found = [one for path in paths for one in _utterances(Path(path).expanduser())]
     if not (texts or found) or not all(texts):
@@ -59,12 +69,22 @@ def _utterances(path: Path) -> list[Utterance]:
         raise UserError(f'There is no file {path}. For words, use --text "thanks a lot"')
     if path.suffix.lower() not in SUFFIXES:
         return [Utterance(str(path), video=str(path))]
-    optional = {column: [column] for column in ("id", *MEDIA)}
+    optional = {column: [column] for column in ("id", *MEDIA, "dialogue_id", "turn", "speaker")}
+    records = read_words_or_clips(path, {"text": USUAL_HEADINGS["text"]}, optional)
+    problems: list[str] = []
+    rows = [to_row(record, path.parent, problems, must_exist=False) for record in records]
+    if problems:
+        raise UserError(f"Mend this and run it again:{bullets(problems)}")
     return [
         Utterance(
             record["id"] or record.place,
-            clean_text(record["text"]),
-            *(media_path(record[m], path.parent) if record[m] else None for m in MEDIA),
+            clean_text(row.text),
+            row.audio,
+            row.video,
+            # Two tables can number their dialogues alike.
+            row.dialogue_id and f"{path}:{row.dialogue_id}",
+            row.turn,
+            row.speaker,
         )
-        for record in read_words_or_clips(path, {"text": USUAL_HEADINGS["text"]}, optional)
+        for record, row in zip(records, rows, strict=True)
     ]

@@ -10,10 +10,11 @@ import numpy as np
 from mmintent.console import notice, progress
 from mmintent.errors import UserError, some
 from mmintent.features.settings import TRANSCRIBER
-from mmintent.inference.decisions import compute_logits, decide, label_of, merit
+from mmintent.inference.context import Turn, earlier_turns
+from mmintent.inference.decisions import decide, label_of, merit
 from mmintent.inference.examples import Examples, Track
-from mmintent.inference.inputs import Paths, Texts, Utterance, gather
-from mmintent.inference.trained import load_trained
+from mmintent.inference.inputs import Paths, Texts, Utterance, as_texts, gather
+from mmintent.inference.trained import Trained
 from mmintent.store.run import CONFIG, Run, open_run
 
 if TYPE_CHECKING:
@@ -37,10 +38,14 @@ class Prediction:
 
 
 class Predictor:
-    """Loads a run once. Without `seed`, takes the seed that did best on validation."""
+    """Loads a run once: `seed`, the `ensemble` of all, or else the best on validation."""
 
     def __init__(
-        self, run: str | Path | Run, seed: int | None = None, transcriber: str = TRANSCRIBER
+        self,
+        run: str | Path | Run,
+        seed: int | None = None,
+        transcriber: str = TRANSCRIBER,
+        ensemble: bool = False,
     ) -> None:
         self.run, self._transcriber_name = open_run(run), transcriber
         sets = self.run.manifest.features
@@ -61,30 +66,46 @@ class Predictor:
             raise UserError(
                 f"{self.run.folder} has no seed {seed}. It has {some(list(seeds), 20)}."
             )
-        self._thresholds = seeds[self.seed]["thresholds"]
-        self._model, self._encoder = load_trained(self.run, self.seed)
+        if ensemble and seed is not None:
+            raise UserError("An ensemble takes every seed. Drop --seed or --ensemble.")
+        self._trained = Trained.load(self.run, list(seeds) if ensemble else [self.seed])
 
-    def __call__(self, clips: Paths = (), *, text: Texts = None) -> list[Prediction]:
-        """`clips` are files, folders or tables. A clip without a text is transcribed."""
-        return self.of(gather(clips, text))
+    def __call__(
+        self, clips: Paths = (), *, text: Texts = None, context: Texts = None
+    ) -> list[Prediction]:
+        """`clips` are files, folders or tables. A clip without a text is transcribed.
 
-    def of(self, utterances: list[Utterance]) -> list[Prediction]:
+        `context` is the dialogue's earlier turns, in order, for a run with `text.context`.
+        """
+        return self.of(gather(clips, text), context)
+
+    def of(self, utterances: list[Utterance], context: Texts = None) -> list[Prediction]:
         media = " and ".join(self.run.manifest.features)
         if media and not any(one.clip("audio") for one in utterances):
             raise UserError(
                 f"{self.run.folder} needs {media} as well as the words. Give it a clip: "
                 f"mmintent predict {self.run.folder} CLIP"
             )
-        predictions: list[Prediction] = []
-        with progress("Predicting", len(utterances)) as advance:
-            for first in range(0, len(utterances), GROUP):
-                predictions += self._predict_group(utterances[first : first + GROUP])
-                advance(len(predictions))
-        return predictions
-
-    def _predict_group(self, utterances: list[Utterance]) -> list[Prediction]:
+        count, given = self.run.config.text.context, as_texts(context)
+        if given and not count:
+            raise UserError(f"{self.run.folder} was trained without text.context. Drop --context.")
         predictions = [Prediction(one.text, source=one.source) for one in utterances]
         self._transcribe(utterances, predictions)
+        turns = (
+            Turn(said.text, one.dialogue_id, one.turn, one.speaker)
+            for one, said in zip(utterances, predictions, strict=True)
+        )
+        contexts = [(own + given[::-1])[:count] for own in earlier_turns(turns, count)]
+        with progress("Predicting", len(utterances)) as advance:
+            for first in range(0, len(utterances), GROUP):
+                part = slice(first, first + GROUP)
+                self._decide(utterances[part], contexts[part], predictions[part])
+                advance(min(part.stop, len(utterances)))
+        return predictions
+
+    def _decide(
+        self, utterances: list[Utterance], contexts: list[list[str]], predictions: list[Prediction]
+    ) -> None:
         frames = {name: self._frames(name, utterances, predictions) for name in self._extractors}
         # As in training: a row without features is left blank only if the run learned that way.
         takes_blanks = self.run.config.train.missing_features == "blank"
@@ -94,27 +115,30 @@ class Predictor:
             if prediction.text and (takes_blanks or all(len(rows[at]) for rows in frames.values()))
         ]
         if not usable:
-            return predictions
+            return
         media = {
             name: Track.of([rows[at] for at in usable], self.run.config.media[name].max_frames)
             for name, rows in frames.items()
         }
         texts, labels = [predictions[at].text for at in usable], self.run.manifest.labels
-        logits = compute_logits(self._model, Examples.from_texts(self._encoder, texts, media=media))
-        decisions = decide(logits, labels, self._thresholds)
-        for at, decision, row in zip(usable, decisions, logits.softmax(-1).tolist(), strict=True):
+        trained, contexts = self._trained, [contexts[at] for at in usable]
+        logits = trained.logits(Examples.from_texts(trained.encoder, texts, None, media, contexts))
+        decisions = decide(logits, labels, trained.thresholds)
+        scores = (logits / trained.temperature).softmax(-1).tolist()
+        for at, decision, row in zip(usable, decisions, scores, strict=True):
             ranked = sorted(zip(labels.names, row, strict=False), key=lambda pair: -pair[1])
             predictions[at].label, predictions[at].scores = label_of(decision, labels), dict(ranked)
-        return predictions
 
     def _transcribe(self, utterances: list[Utterance], predictions: list[Prediction]) -> None:
-        for one, prediction in zip(utterances, predictions, strict=True):
-            if not one.text:
-                [heard] = self._transcriber([one.clip("audio")])
-                if isinstance(heard, str):
-                    prediction.text = heard
-                else:
-                    prediction.notes.append(f"text: {heard}")
+        wordless = [at for at, one in enumerate(utterances) if not one.text]
+        if not wordless:
+            return
+        heard = self._transcriber([utterances[at].clip("audio") for at in wordless])
+        for at, text in zip(wordless, heard, strict=True):
+            if isinstance(text, str):
+                predictions[at].text = text
+            else:
+                predictions[at].notes.append(f"text: {text}")
 
     def _frames(
         self, modality: str, utterances: list[Utterance], predictions: list[Prediction]
@@ -148,9 +172,11 @@ def predict(
     clips: Paths = (),
     *,
     text: Texts = None,
+    context: Texts = None,
     seed: int | None = None,
+    ensemble: bool = False,
     transcriber: str = TRANSCRIBER,
 ) -> list[Prediction]:
     """One prediction for each clip, row or text. To predict many times, keep a `Predictor`."""
     utterances = gather(clips, text)
-    return Predictor(run, seed, transcriber).of(utterances)
+    return Predictor(run, seed, transcriber, ensemble).of(utterances, context)

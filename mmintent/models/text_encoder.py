@@ -70,6 +70,21 @@ class TextEncoder(nn.Module):
         longer = encode(full, self.max_tokens + 1) if full else []
         return tokens, sum(len(ids) > self.max_tokens for ids in longer)
 
+    def with_context(self, tokens: list[list[int]], turns: Sequence[list[str]]) -> list[list[int]]:
+        """Each utterance, then its earlier turns, each with a separator, as far as they fit."""
+        texts = list({text: None for earlier in turns for text in earlier})
+        if not texts:
+            return tokens
+        options = {"add_special_tokens": False, "split_special_tokens": True, "truncation": True}
+        encoded = self.tokenizer(texts, max_length=self.max_tokens, **options)["input_ids"]
+        separators = (self.tokenizer.sep_token_id, self.tokenizer.eos_token_id)
+        separator = [token for token in separators if token is not None][:1]
+        ids = {text: [*own, *separator] for text, own in zip(texts, encoded, strict=True)}
+        return [
+            [*own, *(token for text in earlier for token in ids[text])][: self.max_tokens]
+            for own, earlier in zip(tokens, turns, strict=True)
+        ]
+
     def embed(self, ids: Tensor) -> Tensor:
         """(B, L) token ids as (B, L, e) word embeddings, before positions are added."""
         return self.model.get_input_embeddings()(ids)

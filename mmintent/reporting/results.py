@@ -116,7 +116,11 @@ def _mean_and_spread(values: Any, decimals: int) -> str:
 
 def _published(entry: Entry, figures: dict[str, Any]) -> str:
     config = entry.run.config
-    if config.train.fraction < 1 or figures.get("rows") != str(entry.outcomes.shape[1]):
+    if (
+        config.train.fraction < 1
+        or config.text.context
+        or figures.get("rows") != str(entry.outcomes.shape[1])
+    ):
         return ""
     without = entry.labels.out_of_scope and not config.train.out_of_scope
     measure = f"{entry.headline}_without_out_of_scope" if without else entry.headline

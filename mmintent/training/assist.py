@@ -66,7 +66,7 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
     """Trains `encoder` in place, and returns it with its head. The result is cached."""
     stage = replace(config.assist, data="none", check_labels=False, keep_head=False)
     machine = [best_device().type, fast_precision()]
-    text = replace(config.text, encoder=weights_digest(encoder))
+    text = replace(config.text, encoder=weights_digest(encoder), context=0)
     key = workspace.digest([text, stage, data.texts, data.labels, seed, machine])
     cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
     names, targets = np.unique(data.labels, return_inverse=True)
@@ -78,7 +78,8 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
             notice(f"Seed {seed}, assist: reusing {cached}")
             load_model(model, cached)
             return model
-        examples = Examples.from_texts(encoder, data.texts, targets)
+        rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: stage.max_rows])
+        examples = Examples.from_texts(encoder, [data.texts[at] for at in rows], targets[rows])
         checkpoint = cached.with_suffix(".checkpoint")
         Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
         processes.on_first(lambda: _store(model, cached, checkpoint))
@@ -109,9 +110,9 @@ def locate_assist_set(config: Config, corpus: Corpus) -> Path | None:
         raise UserError(
             f"Assist learning needs classes, and {corpus.name} has none. Add assist.data=none"
         )
-    if config.assist.keep_head and config.method != "text":
+    if config.assist.keep_head and config.method not in ("text", "best"):
         raise UserError(
-            "Only the text method has the assist stage's head. Add assist.keep_head=false"
+            "Only text and best have the assist stage's head. Add assist.keep_head=false"
         )
     if config.assist.data == "published":
         return downloads.fetch("sdif-da", "assist.data=FILE") / "augment_train.tsv"

@@ -60,10 +60,7 @@ def make_plan(config: Config) -> Plan:
     assist_set = load_assist_set(config, corpus, chosen["train"])
 
     encoder = TextEncoder.pretrained(config.text)
-    examples = {
-        split: Examples.from_texts(encoder, part.texts, part.targets, part.media)
-        for split, part in rows.items()
-    }
+    examples = {split: part.examples(encoder) for split, part in rows.items()}
     counts["text_cut"] = sum(part.texts_cut for part in examples.values())
     if counts["text_cut"]:
         notice(f"{counts['text_cut']:,} texts are cut to text.max_tokens={encoder.max_tokens}.")

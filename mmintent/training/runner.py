@@ -12,7 +12,14 @@ from safetensors.torch import save_file, save_model
 from mmintent import workspace
 from mmintent.console import is_main_process, notice
 from mmintent.errors import UserError, some
-from mmintent.inference.decisions import decide, fit_thresholds, label_of, score
+from mmintent.inference.decisions import (
+    decide,
+    fit_shared_threshold,
+    fit_temperature,
+    fit_thresholds,
+    label_of,
+    score,
+)
 from mmintent.inference.examples import Examples
 from mmintent.metrics import over_seeds
 from mmintent.models.interface import Method
@@ -119,14 +126,15 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         ).run()
     _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="after"))
 
-    thresholds = []
-    if labels.out_of_scope:
+    held_out, thresholds = shared_logits(model, validation), []
+    if labels.out_of_scope and config.train.threshold == "validation":
+        thresholds = fit_shared_threshold(held_out, validation.targets)
+    elif labels.out_of_scope:
         thresholds = fit_thresholds(shared_logits(model, train), train.targets)
+    temperature = fit_temperature(held_out, validation.targets)
     logits = shared_logits(model, test)
-    decisions, confidences = (
-        decide(logits, labels, thresholds),
-        logits.softmax(-1).amax(-1).tolist(),
-    )
+    decisions = decide(logits, labels, thresholds)
+    confidences = (logits / temperature).softmax(-1).amax(-1).tolist()
     rows = plan.test_rows
     predictions = [
         {
@@ -139,12 +147,11 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         for at in range(len(test))
     ]
     figures = {
-        "validation": score(
-            shared_logits(model, validation), validation.targets, labels, thresholds
-        ),
+        "validation": score(held_out, validation.targets, labels, thresholds),
         "test": score(logits, test.targets, labels, thresholds),
         "best_epoch": best_epoch(history),
         "thresholds": thresholds,
+        "temperature": temperature,
         "history": history,
     }
     if not is_main_process():

@@ -1,0 +1,40 @@
+"""Dialogue context: the words of earlier turns and who spoke them. Never their labels."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Turn(NamedTuple):
+    text: str
+    dialogue_id: str | None = None
+    turn: int | None = None
+    speaker: str | None = None
+
+
+def earlier_turns(turns: Iterable[Turn], count: int) -> list[list[str]]:
+    """For each turn, up to `count` before it in its dialogue, the latest first.
+
+    Turns without a number keep the order that they came in.
+    """
+    turns = list(turns)
+    dialogues = defaultdict(list)
+    for at, turn in enumerate(turns):
+        if turn.dialogue_id is not None:
+            dialogues[turn.dialogue_id].append(at)
+    contexts: list[list[str]] = [[] for _ in turns]
+    for members in dialogues.values():
+        if all(turns[at].turn is not None for at in members):
+            members.sort(key=lambda at: turns[at].turn or 0)
+        for place, at in enumerate(members):
+            before = reversed(members[max(0, place - count) : place])
+            contexts[at] = [_marked(turns[other], turns[at].speaker) for other in before]
+    return contexts
+
+
+def _marked(earlier: Turn, speaker: str | None) -> str:
+    """Not by name, which would not carry over to other people."""
+    if not (earlier.speaker and speaker):
+        return earlier.text
+    is_same = earlier.speaker.casefold() == speaker.casefold()
+    return f"{'me' if is_same else 'them'}: {earlier.text}"

@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+
+import mmintent
+from mmintent import UserError
+from mmintent.config import Text
+from mmintent.inference.context import Turn, earlier_turns
+from mmintent.models.registry import method_names
+from mmintent.models.text_encoder import TextEncoder
+from tests.sources import write_mintrec, write_table
+from tests.tiny_models import SMALL
+
+HEADER = ["id", "text", "label", "split", "dialogue_id", "turn"]
+
+
+@pytest.fixture
+def dialogues():
+    """An answer's label is told only by the turn before it, which lies in train."""
+    generator, rows = np.random.default_rng(0), []
+    for dialogue in range(160):
+        colour = generator.choice(["red", "blue"])
+        split = ("train", "train", "dev", "test")[dialogue % 4]
+        rows.append([f"a{dialogue}", "two", colour, split, dialogue, 10])
+        rows.append([f"q{dialogue}", colour, "question", "train", dialogue, 9])
+    table = write_table("dialogues.csv", HEADER, rows)
+    mmintent.prepare("talk", table)
+    return table
+
+
+def test_earlier_turns_stay_in_their_dialogue_and_mark_who_spoke():
+    turns = [
+        Turn("third", "d", 11, "Ann"),
+        Turn("first", "d", 2, "ann"),
+        Turn("other", "e", 3, "Bo"),
+        Turn("second", "d", 9, "Bo"),
+        Turn("fourth", "d", 12),
+        Turn("alone"),
+        Turn("also alone"),
+    ]
+    expected = [["them: second", "me: first"], [], [], ["them: first"], ["third", "second"], [], []]
+    assert earlier_turns(turns, 2) == expected
+
+
+def test_context_gives_way_to_the_utterance(encoder):
+    text = TextEncoder.pretrained(Text(str(encoder), max_tokens=8))
+    tokens, _ = text.tokenize(["one two three"])
+    [joined] = text.with_context(tokens, [["red", "blue gold"]])
+    assert text.tokenizer.decode(joined) == "[CLS] one two three [SEP] red [SEP] blue"
+
+
+@pytest.mark.parametrize("method", method_names())
+def test_every_method_finds_a_label_in_the_turn_before(dialogues, quick, method):
+    quick |= {"modalities": "text", "text.context": 1, "train.epochs": 8, "train.lr": 2e-3}
+    quick["model"] = SMALL.get(method, {})
+    assert mmintent.train(f"{method}/talk", quick).metrics["test"]["accuracy"] == 1
+
+
+def test_predict_takes_context_from_an_option_or_a_table(dialogues, quick, cli):
+    run = mmintent.train("text/talk", quick | {"text.context": 1, "train.epochs": 8})
+    assert mmintent.evaluate(run)["test"] == run.metrics["test"]
+    answers = {one.source: one for one in mmintent.predict(run, dialogues)}
+    for row in run.predictions(0):
+        assert answers[row["id"]].scores[row["label"]] == pytest.approx(row["confidence"], abs=1e-4)
+    for before, last in (("red", "blue"), ("blue", "red")):
+        result = cli("predict", run.folder, "--text", "two", "--context", before, "--context", last)
+        assert f"two -> {last}" in result.stdout
+
+    plain = mmintent.train("text/talk", quick)
+    assert plain.metrics["test"]["accuracy"] < 0.7
+    with pytest.raises(UserError, match="trained without"):
+        mmintent.predict(plain, text="two", context="red")
+
+
+def test_context_needs_dialogues(tmp_path, quick):
+    mmintent.prepare("mintrec", write_mintrec(tmp_path / "in"))
+    with pytest.raises(UserError, match="needs dialogues"):
+        mmintent.train("text/mintrec", quick | {"text.context": 1})
