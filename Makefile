@@ -11,10 +11,10 @@ MMINTENT := MMINTENT_HOME="$(DEMO)" $(BIN)/mmintent
 
 setup: $(READY)
 
-$(READY): pyproject.toml scripts/install-torch.sh
+$(READY): pyproject.toml constraints.txt scripts/install-torch.sh
 	$(PYTHON) -m venv $(VENV)
 	sh scripts/install-torch.sh $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
 demo: $(READY)

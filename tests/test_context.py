@@ -21,7 +21,7 @@ def dialogues():
         colour = generator.choice(["red", "blue"])
         split = ("train", "train", "dev", "test")[dialogue % 4]
         rows.append([f"a{dialogue}", "two", colour, split, dialogue, 10])
-        rows.append([f"q{dialogue}", colour, "question", "train", dialogue, 9])
+        rows.append([f"q{dialogue}", colour, colour, "train", dialogue, 9])
     table = write_table("dialogues.csv", HEADER, rows)
     mmintent.prepare("talk", table)
     return table
