@@ -67,7 +67,8 @@ def replacing_file(path: Path) -> Iterator[Path]:
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = _sibling(path, "draft")
     try:
-        yield draft
+        with _plain_write_errors(path):
+            yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
         draft.replace(path)
@@ -82,7 +83,8 @@ def replacing_folder(path: Path) -> Iterator[Path]:
     shutil.rmtree(draft, ignore_errors=True)
     draft.mkdir(parents=True)
     try:
-        yield draft
+        with _plain_write_errors(path):
+            yield draft
         if path.exists():
             shutil.rmtree(previous, ignore_errors=True)
             path.rename(previous)
@@ -121,6 +123,20 @@ def decode_versioned(data: bytes, kind: type[T], newest: int, place: Path) -> T:
         return msgspec.convert(record, kind)
     except msgspec.DecodeError as error:
         raise UserError(f"{place} is damaged: {error}. Delete it and make it again.") from None
+
+
+@contextmanager
+def _plain_write_errors(path: Path) -> Iterator[None]:
+    """torch, safetensors and tokenizers each report a full disk as an error of their own."""
+    try:
+        yield
+    except (OSError, UserError):
+        raise
+    except Exception as error:
+        rust = re.search(r"\(os error (\d+)\)", str(error))
+        if code := int(rust[1]) if rust else getattr(error.__context__, "errno", None):
+            raise OSError(code, os.strerror(code), str(path)) from None
+        raise
 
 
 def _sibling(path: Path, role: str) -> Path:

@@ -1,7 +1,6 @@
 """`train`: a recipe's seeds, each trained, scored once and stored."""
 
 import copy
-import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -95,8 +94,8 @@ def _claim(folder: Path, plan: Plan) -> Run:
     with workspace.replacing_file(folder / stored.CONFIG) as draft:
         draft.write_text(config_yaml(config), encoding="utf-8")
     if not finished:
-        shutil.rmtree(folder / stored.ENCODER, ignore_errors=True)
-        plan.encoder.describe(folder / stored.ENCODER)
+        with workspace.replacing_folder(folder / stored.ENCODER) as draft:
+            plan.encoder.describe(draft)
     return replace(run, config=config)
 
 
