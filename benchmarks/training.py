@@ -10,7 +10,6 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import mean
 
-import numpy as np
 import torch
 
 from benchmarks.full_size import full_size_model, rows_like_mintrec
@@ -45,9 +44,8 @@ def epoch_seconds(method: str, regime: str) -> float:
         # The test split is as large as the validation split.
         return training + scoring * (1 + SHARE_OF_GAINS)
     loop = Loop(model, train, config.train, 0, method, Path("unused"), validation)
-    # On the longest rows, so that memory has grown to its full size, as it has after an epoch.
-    timed(lambda: [loop.step(np.argsort(train.lengths)[-batch:]) for _ in range(2)])
-    loop.position.step = 0
+    # The first epoch also grows the heap and makes room for the best weights, once in a run.
+    timed(loop.epoch)
     return timed(loop.epoch)
 
 

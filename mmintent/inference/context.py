@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from mmintent.text import name_key
+
 
 class Turn(NamedTuple):
     text: str
@@ -36,5 +38,5 @@ def _marked(earlier: Turn, speaker: str | None) -> str:
     """Not by name, which would not carry over to other people."""
     if not (earlier.speaker and speaker):
         return earlier.text
-    is_same = earlier.speaker.casefold() == speaker.casefold()
+    is_same = name_key(earlier.speaker) == name_key(speaker)
     return f"{'me' if is_same else 'them'}: {earlier.text}"

@@ -9,7 +9,8 @@ from mmintent.inference.examples import Examples
 from mmintent.models.interface import Method
 from mmintent.schema import Labels
 
-BATCH_SIZE = 32
+# A CPU is at full speed with fewer rows, and then less of a batch is padding.
+BATCH_SIZES = {"cpu": 16, "gpu": 64}
 TEMPERATURES: list[float] = np.geomspace(0.2, 5, 81).tolist()
 
 
@@ -21,7 +22,8 @@ def compute_logits(
     model.eval()
     order = np.arange(len(examples)) if rows is None else rows
     order = order[np.argsort(examples.lengths[order], kind="stable")]
-    batches = np.split(order, range(BATCH_SIZE, len(order), BATCH_SIZE))
+    size = BATCH_SIZES["cpu" if model.device.type == "cpu" else "gpu"]
+    batches = np.split(order, range(size, len(order), size))
     logits = torch.cat([model(examples.batch(part, model.device)).logits for part in batches])
     return logits.cpu()[np.argsort(order)]
 

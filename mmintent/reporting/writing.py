@@ -10,10 +10,9 @@ import numpy as np
 from mmintent import workspace
 from mmintent.console import notice
 from mmintent.errors import UserError, some
-from mmintent.recipe_files import config_yaml
 from mmintent.reporting import formats, plots, results
 from mmintent.reporting.comparison import Entry, Group, group_runs
-from mmintent.store.run import Run
+from mmintent.store.run import CONFIG, Run
 from mmintent.version import __version__
 
 TEMPLATE = Path(__file__).with_name("page.html")
@@ -74,7 +73,7 @@ def _details(entry: Entry) -> dict[str, Any]:
         "confusion": _confusion(entry) if entry.labels.names else None,
         "mistakes": results.mistakes_table(entry),
         "counts": {name: count for name, count in entry.run.manifest.counts.items() if count},
-        "settings": config_yaml(entry.run.config),
+        "settings": (entry.run.folder / CONFIG).read_text(encoding="utf-8"),
     }
 
 

@@ -140,7 +140,9 @@ class Loop:
         if self.stage.clip_value or self.stage.clip_norm:
             self.accelerator.unscale_gradients()
         if self.stage.clip_value:
-            nn.utils.clip_grad_value_(self.trainable, self.stage.clip_value)
+            # Together, tensors take two passes but few launches, which suits only a GPU.
+            together = self.accelerator.device.type == "cuda"
+            nn.utils.clip_grad_value_(self.trainable, self.stage.clip_value, foreach=together)
         if self.stage.clip_norm:
             nn.utils.clip_grad_norm_(self.trainable, self.stage.clip_norm)
         self.optimizer.step()
@@ -199,10 +201,14 @@ class Loop:
             measure = "accuracy" if problem.labels.names else "MAE"
             line += f", validation {measure} {abs(epoch['validation_merit']):.4f}"
             if best_epoch(position.history) == len(position.history):
-                weights = self.model.state_dict().items()
-                position.best_weights = {name: w.to("cpu", copy=True) for name, w in weights}
+                self._keep_weights()
         notice(f"{line} ({time.monotonic() - started:.0f} s)")
         self.on_epoch({"epoch": len(position.history), **epoch})
+
+    def _keep_weights(self) -> None:
+        kept = self.position.best_weights
+        for name, weights in self.model.state_dict().items():
+            kept[name] = kept[name].copy_(weights) if name in kept else weights.to("cpu", copy=True)
 
     def _out_of_patience(self) -> bool:
         history = self.position.history
