@@ -5,6 +5,7 @@ import hashlib
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import torch
 
@@ -34,6 +35,23 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(m_mmap_max, 0)
         mallopt(m_trim_threshold, 2**31 - 1)
+
+
+def pack_linear_layers(model: torch.nn.Module) -> None:
+    """Lays a finished model's weights out for oneDNN, once, on a CPU that has it.
+
+    Otherwise each product lays them out anew, which is most of the time that one utterance takes.
+    """
+    if best_device().type != "cpu" or torch.backends.cpu.get_cpu_capability()[:3] != "AVX":
+        return
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and torch.backends.mkldnn.is_available():
+            packed = torch.ops.mkldnn._reorder_linear_weight(layer.weight.detach(), 16)
+            layer.forward = partial(_packed_linear, packed, layer.bias)  # type: ignore[method-assign]
+
+
+def _packed_linear(weight: torch.Tensor, bias: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
+    return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
 
 
 def weights_digest(model: torch.nn.Module) -> str:

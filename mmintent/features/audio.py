@@ -10,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import AutoFeatureExtractor, AutoModel
 
-from mmintent.devices import best_device, loading_pretrained, weights_digest
+from mmintent.devices import best_device, loading_pretrained, pack_linear_layers, weights_digest
 from mmintent.features.clips import SAMPLE_RATE, windows
 from mmintent.features.settings import AudioSettings
 
@@ -33,7 +33,7 @@ class AudioEncoder:
         model.masked_spec_embed = None
         self.model: Any = (model.encoder if self.is_whisper else model).eval()
         self.weights = weights_digest(self.model)
-        self.model.to(self.device)
+        pack_linear_layers(self.model.to(self.device))
         self.width: int = model.config.hidden_size
 
     @torch.inference_mode()

@@ -19,7 +19,8 @@ def compute_logits(
     model: Method, examples: Examples, rows: np.ndarray | None = None
 ) -> torch.Tensor:
     """(rows, outputs) on the CPU. Always in 32 bits, so a prediction is the same on any machine."""
-    model.eval()
+    if model.training:
+        model.eval()
     order = np.arange(len(examples)) if rows is None else rows
     order = order[np.argsort(examples.lengths[order], kind="stable")]
     size = BATCH_SIZES["cpu" if model.device.type == "cpu" else "gpu"]

@@ -33,7 +33,7 @@ from mmintent.training.plan import Plan, make_plan
 from mmintent.training.processes import on_first, shared_logits
 from mmintent.training.tracking import epoch_logger
 
-SUBSPACE_ROWS = 100
+SUBSPACE_ROWS = 64
 SCALING_FRAMES = 20_000
 
 
@@ -164,7 +164,9 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
 
 @torch.no_grad()
 def _store_subspaces(model: Method, examples: Examples, path: Path) -> None:
-    rows = np.random.default_rng(0).permutation(len(examples))[:SUBSPACE_ROWS]
+    # Short rows, since the first step of training waits for this.
+    short = np.argsort(examples.lengths, kind="stable")[: max(SUBSPACE_ROWS, len(examples) // 3)]
+    rows = np.random.default_rng(0).permutation(short)[:SUBSPACE_ROWS]
     found = model.eval().subspaces(model.scaled(examples.batch(rows, model.device)))
     if found and is_main_process():
         with workspace.replacing_file(path) as draft:
