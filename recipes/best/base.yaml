@@ -1,21 +1,21 @@
 note: |
-  What we recommend: a strong sentence encoder, and the settings that validation bore out.
-  It reads the text alone unless `modalities` asks for more.
+  RoBERTa with mean pooling, an out-of-scope threshold fitted on validation, and the assist stage's
+  head kept. It reads the text alone unless `modalities` asks for more.
 method: best
 modalities: text
-text.encoder: sentence-transformers/all-mpnet-base-v2
+text.encoder: FacebookAI/roberta-base
 text.pooling: mean
 train:
-  lr: 5e-5
-  new_layers_factor: 20
-  batch_size: 32
-  epochs: 4
+  lr: 4e-5
+  new_layers_factor: 10
+  batch_size: 16
+  epochs: 6
   clip_norm: 1
   threshold: validation
 assist:
   keep_head: true
-  lr: 5e-5
-  new_layers_factor: 20
-  batch_size: 64
+  lr: 4e-5
+  new_layers_factor: 10
+  batch_size: 32
   dropout: 0.1
   clip_norm: 1
