@@ -5,6 +5,7 @@ ResNet-50 on every frame. Models are loaded before any clock starts, or their lo
 """
 
 import shutil
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -23,12 +24,13 @@ def timed(work: Callable[..., object], *arguments: object, **options: object) ->
 
 def write_copies(folder: Path, sources: list[Path], count: int, column: str) -> Path:
     """Each copy ends in other bytes, since `extract` encodes equal files once."""
-    lines = [f"text,label,{column}"]
+    lines = [f"text,label,{column},split"]
     for at in range(count):
         source = sources[at % len(sources)]
         with Path(shutil.copyfile(source, folder / f"{at}{source.suffix}")).open("ab") as copy:
             copy.write(b"\0\0\0\x0cfree" + at.to_bytes(4))
-        lines.append(f"words {at},{at % 2},{at}{source.suffix}")
+        splits = ("train", "dev", "test") if at == 0 else ("train",)
+        lines += [f"words {at},{at % 2},{at}{source.suffix},{split}" for split in splits]
     (folder / "table.csv").write_text("\n".join(lines), encoding="utf-8")
     return folder / "table.csv"
 
@@ -40,11 +42,13 @@ def plain_loop(modality: str, paths: list[str]) -> float:
     import torch.nn.functional as F
     from transformers import AutoFeatureExtractor, AutoModel
 
+    from mmintent.devices import quiet_transformers
     from mmintent.features.people import PersonDetector
     from mmintent.features.settings import DETECTOR, PRESETS
 
     name = getattr(PRESETS["sdif-da"], modality)
-    model = AutoModel.from_pretrained(name)
+    with quiet_transformers():
+        model = AutoModel.from_pretrained(name)
     helper = (
         AutoFeatureExtractor.from_pretrained(name)
         if modality == "audio"
@@ -110,12 +114,14 @@ def compare(modality: str, sources: list[Path], count: int) -> None:
 
 
 def main() -> None:
-    import subprocess
-
     if not SHARED.exists():
         return print("Skipped: the extraction benchmark needs real clips in ../shared/data.")
     for modality in ("audio", "video"):
         subprocess.run([sys.executable, "-m", "benchmarks.extraction", modality], check=True)
+    memory()
+
+
+def memory() -> None:
     sample = sorted((Path(__file__).parents[1] / "mmintent/data/sample/clips").iterdir())
     for count in (200, 2000):
         with scratch() as folder:
