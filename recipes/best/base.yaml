@@ -9,7 +9,8 @@ train:
   lr: 4e-5
   new_layers_factor: 10
   batch_size: 16
-  epochs: 6
+  # A table of a few dozen rows needs this many. A large one stops early.
+  epochs: 30
   clip_norm: 1
   threshold: validation
 assist:
