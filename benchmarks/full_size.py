@@ -1,11 +1,10 @@
 """Full-size models with random weights, and rows shaped like MIntRec's. Nothing is downloaded."""
 
 import re
-from types import SimpleNamespace
 
 import numpy as np
 import torch
-from transformers import BertConfig, BertModel
+from transformers import BertConfig, BertModel, BertTokenizer
 
 from benchmarks.measure import SHARED
 from mmintent.config import Config
@@ -27,11 +26,8 @@ def full_size_model(method: str, **train: object) -> tuple[Config, Method]:
     config = resolve_method(load_recipe(f"{method}/mintrec", {"train": train}).config)
     torch.manual_seed(0)
     bert = BertModel(BertConfig(architectures=["BertForMaskedLM"]))
-    tokenizer = SimpleNamespace(
-        model_max_length=512, pad_token_id=0, mask_token_id=103, unk_token_id=100
-    )
+    tokenizer = BertTokenizer(model_max_length=512)
     encoder = TextEncoder(bert, tokenizer, config.text)
-    encoder.tokenize = lambda texts: ([token_ids(text) for text in texts], 0)
     widths = {name: WIDTHS[name] for name in config.media}
     return config, build_model(config, encoder, Problem(LABELS, widths))
 
