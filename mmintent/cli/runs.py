@@ -1,7 +1,7 @@
 """recipes, train, suite, evaluate, predict and report."""
 
 from itertools import groupby, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -16,6 +16,9 @@ from mmintent.cli.output import (
 )
 from mmintent.console import is_main_process
 from mmintent.errors import UserError, bullets
+
+if TYPE_CHECKING:
+    from mmintent.inference.prediction import Prediction
 
 overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 seeds_option = click.option("--seeds", metavar="0,1,2", help="One model is trained for each.")
@@ -110,14 +113,9 @@ def predict(run: str, clips: tuple[str, ...], as_json: bool, **options: Any) -> 
     predictions = mmintent.predict(run, clips, **options)
     if as_json:
         print_json(predictions)
-    for one in [] if as_json else predictions:
-        label = f"{one.label:.2f}" if isinstance(one.label, float) else one.label
-        source = f"{one.source}: " if one.source else ""
-        click.echo(f"{source}{one.text} -> {label or 'no prediction'}")
-        for name, score in islice(one.scores.items(), SCORES_SHOWN):
-            click.echo(f"  {score:.3f}  {name}")
-        for note in one.notes:
-            click.echo(f"  {note}")
+    else:
+        for one in predictions:
+            _print_prediction(one)
     if failed := [
         f"{one.source}: {'; '.join(one.notes)}" for one in predictions if one.label is None
     ]:
@@ -136,6 +134,16 @@ def report(runs: tuple[str, ...], out: str) -> None:
     click.echo(f"Next: open {paths[0]} in a browser")
 
 
+def _print_prediction(one: "Prediction") -> None:
+    label = f"{one.label:.2f}" if isinstance(one.label, float) else one.label
+    source = f"{one.source}: " if one.source else ""
+    click.echo(f"{source}{one.text} -> {label or 'no prediction'}")
+    for name, score in islice(one.scores.items(), SCORES_SHOWN):
+        click.echo(f"  {score:.3f}  {name}")
+    for note in one.notes:
+        click.echo(f"  {note}")
+
+
 def _figure(metrics: dict[str, Any], split: str, name: str) -> str:
     spread = metrics["std"][split][name] if "std" in metrics else None
     return f"{metrics[split][name]:.4f}" + ("" if spread is None else f" ± {spread:.4f}")
@@ -147,10 +155,8 @@ def _headline(metrics: dict[str, Any], split: str) -> str:
 
 
 def _print_scores(metrics: dict[str, Any]) -> None:
-    splits, seeds = (
-        ("validation", "test"),
-        list(map(str, metrics.get("seeds") or metrics["ensemble"])),
-    )
+    splits = ("validation", "test")
+    seeds = list(map(str, metrics.get("seeds") or metrics["ensemble"]))
     names = [name for name in metrics["test"] if name in metrics["validation"]]
     print_table(["", *splits], ([n, *(_figure(metrics, s, n) for s in splits)] for n in names))
     if "ensemble" in metrics:

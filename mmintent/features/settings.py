@@ -1,6 +1,6 @@
 """How a feature set is made. A set and a run both store this, so that `predict` can repeat it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from mmintent.errors import UserError, some, suggest
@@ -10,6 +10,7 @@ VIDEO_TYPES = ("dinov2", "resnet", "swin")
 DETECTOR = "facebook/detr-resnet-50"
 TRANSCRIBER = "openai/whisper-base"
 # The share of an encoder's depth at which RAVDESS's validation actors were told apart best.
+# WavLM was not measured, and takes wav2vec 2.0's.
 BEST_DEPTH = {"wav2vec2": 0.25, "wavlm": 0.25, "whisper": 0.6}
 
 
@@ -63,12 +64,12 @@ def audio_settings(
     model = located(model or preset.audio)
     kind, depth = describe_model(model, "--audio", AUDIO_TYPES)
     usual = depth if preset.last_layer else max(1, int(depth * BEST_DEPTH[kind]))
-    settings = AudioSettings(model, usual if layer is None else layer, preset.stride)
-    if not 1 <= settings.layer <= depth:
+    layer = usual if layer is None else layer
+    if not 1 <= layer <= depth:
         raise UserError(f"--audio-layer {layer}: {model} has layers 1 to {depth}.")
     if stride is not None and not 1 <= stride <= 500:
         raise UserError(f"--audio-stride {stride}: give 1 to 500.")
-    return replace(settings, stride=stride or preset.stride)
+    return AudioSettings(model, layer, stride or preset.stride)
 
 
 def video_settings(

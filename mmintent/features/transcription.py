@@ -1,7 +1,6 @@
 """Speech to text with Whisper, for clips that come without their words."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -40,7 +39,7 @@ class Transcriber:
 
     def remembering(self, paths: Sequence[str]) -> list[str | BadClip]:
         """As a call, but each transcript is kept in the workspace, so a long job resumes."""
-        folder = workspace.home() / "cache" / f"transcripts-{self._weights}"
+        folder = workspace.home() / "cache" / f"transcripts-{weights_digest(self.model)}"
         kept = {path: folder / f"{clip_digest(path)}.txt" for path in paths}
         waiting = [path for path, file in kept.items() if not file.exists()]
         bad = {}
@@ -51,10 +50,6 @@ class Transcriber:
                 with workspace.replacing_file(kept[path]) as draft:
                     draft.write_text(text, encoding="utf-8")
         return [bad.get(path) or kept[path].read_text(encoding="utf-8") for path in paths]
-
-    @cached_property
-    def _weights(self) -> str:
-        return weights_digest(self.model)
 
     def _transcript(self, samples: np.ndarray) -> str | BadClip:
         text = clean_text(" ".join(map(self._words, windows(samples))))

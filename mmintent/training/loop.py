@@ -128,8 +128,9 @@ class Loop:
         # Dropout depends on the step alone, so a checkpoint needs no random state.
         entropy = np.random.SeedSequence([self.seed, self.position.step, index])
         _seed(self.accelerator.device, int(entropy.generate_state(1)[0]))
+        factor = self._rate_factor()
         for group in self.optimizer.param_groups:
-            group["lr"] = group["peak_lr"] * self._rate_factor()
+            group["lr"] = group["peak_lr"] * factor
         # A process with no row of a small batch still takes part, at no weight.
         own = rows[index::count]
         batch = self.examples.batch(own if len(own) else rows[:1], self.accelerator.device, True)

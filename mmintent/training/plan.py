@@ -13,6 +13,7 @@ from mmintent.config import Config, as_plain, flatten
 from mmintent.console import notice
 from mmintent.devices import weights_digest
 from mmintent.errors import UserError
+from mmintent.features.settings import located
 from mmintent.inference.corpus_rows import Rows, join_features
 from mmintent.inference.examples import Examples
 from mmintent.models.interface import Problem
@@ -94,9 +95,10 @@ def _train_rows(corpus: Corpus, config: Config) -> np.ndarray:
 
 def _with_absolute_paths(config: Config) -> Config:
     """So that the stored settings repeat the run from any folder."""
-    data, encoder = config.assist.data, Path(config.text.encoder).expanduser()
+    data = config.assist.data
     data = data.lower() if data.lower() in KEYWORDS else str(Path(data).expanduser().resolve())
-    config = replace(config, assist=replace(config.assist, data=data))
-    if encoder.is_dir():
-        config = replace(config, text=replace(config.text, encoder=str(encoder.resolve())))
-    return config
+    return replace(
+        config,
+        assist=replace(config.assist, data=data),
+        text=replace(config.text, encoder=located(config.text.encoder)),
+    )
