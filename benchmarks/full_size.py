@@ -8,8 +8,8 @@ from transformers import BertConfig, BertModel, BertTokenizer
 
 from benchmarks.measure import SHARED
 from mmintent.config import Config
-from mmintent.corpora.mintrec import LABELS
-from mmintent.corpora.sample import TABLE
+from mmintent.corpora.readers.mintrec import LABELS
+from mmintent.corpora.readers.sample import TABLE
 from mmintent.inference.examples import Examples, Track
 from mmintent.models.interface import Method, Problem
 from mmintent.models.registry import build_model, resolve_method

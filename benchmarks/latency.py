@@ -39,7 +39,7 @@ def stop_at_first_step() -> None:
 
 def warm_predictions(folder: Path) -> None:
     import mmintent
-    from mmintent.corpora.sample import TABLE
+    from mmintent.corpora.readers.sample import TABLE
 
     texts = [line.split("\t")[1] for line in TABLE.read_text(encoding="utf-8").splitlines()[1:]]
     predictor, seconds = mmintent.Predictor(folder), []

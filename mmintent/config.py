@@ -28,6 +28,8 @@ class Text:
     max_tokens: Annotated[int, Meta(ge=4)] = 128
     # `auto` is the pooler where pre-training trained one (BERT, ALBERT), else the tokens' mean.
     pooling: Literal["auto", "pooler", "mean"] = "auto"
+    # This share of the layers, the lowest, keep their pre-trained weights, as do the embeddings.
+    frozen_share: Share = 0.0
     # How many earlier turns of the dialogue follow the utterance, within `max_tokens`.
     context: Annotated[int, Meta(ge=0, le=100)] = 0
 
@@ -76,7 +78,7 @@ class Train(Stage):
 
 @dataclass(frozen=True)
 class Assist(Stage):
-    # `none`, `augment`, `published` or a table.
+    # `none`, `augment`, `published`, `corpus:NAME` or a table.
     data: Name = "none"
     epochs: Count = 1
     dropout: Share = 0.3

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from mmintent.text import for_terminal
+
 LOG_INTERVAL_SECONDS = 30
 
 
@@ -16,7 +18,7 @@ def is_main_process() -> bool:
 
 def notice(message: str) -> None:
     if is_main_process():
-        print(message, file=sys.stderr, flush=True)
+        print(for_terminal(message), file=sys.stderr, flush=True)
 
 
 @contextmanager

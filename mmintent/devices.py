@@ -50,8 +50,33 @@ def pack_linear_layers(model: torch.nn.Module) -> None:
             layer.forward = partial(_packed_linear, packed, layer.bias)  # type: ignore[method-assign]
 
 
+@contextmanager
+def packed_linear_layers(model: torch.nn.Module) -> Iterator[None]:
+    """As `pack_linear_layers`, for a model whose weights will change again."""
+    pack_linear_layers(model)
+    try:
+        yield
+    finally:
+        for layer in model.modules():
+            if type(layer) is torch.nn.Linear:
+                vars(layer).pop("forward", None)
+
+
 def _packed_linear(weight: torch.Tensor, bias: torch.Tensor, inputs: torch.Tensor) -> torch.Tensor:
     return torch.ops.mkldnn._linear_pointwise(inputs, weight, bias, "none", [], "")
+
+
+@contextmanager
+def enough_memory(what_to_lower: str) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        # torch has an error type for a full GPU, and only words for full main memory.
+        if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
+            raise UserError(
+                f"The {best_device().type} is out of memory. Lower {what_to_lower}."
+            ) from None
+        raise
 
 
 def weights_digest(model: torch.nn.Module) -> str:

@@ -24,11 +24,12 @@ def fetch(group: str, instead: str) -> Path:
     cache = workspace.home() / "downloads"
     origin = (os.environ.get("MMINTENT_MIRROR") or ORIGIN).rstrip("/")
     pins = read_table(PINS, {column: [column] for column in ("file", "path", "sha256")})
+    pins = [pin for pin in pins if pin["file"].startswith(f"{group}/")]
+    if not pins:
+        raise UserError(f"No download of {group} is known. Use a copy that you have: {instead}")
     with workspace.exclusive(cache / group, wait=True):
         for pin in pins:
             target = cache / pin["file"]
-            if not pin["file"].startswith(f"{group}/"):
-                continue
             if not target.exists() or workspace.file_sha256(target) != pin["sha256"]:
                 _download(f"{origin}/{pin['path']}", pin["sha256"], target, instead)
     return cache / group

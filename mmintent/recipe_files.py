@@ -10,15 +10,15 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import yaml
 
 from mmintent import workspace
 from mmintent.config import Config, as_plain, flatten, load_settings
 from mmintent.errors import UserError, suggest
-from mmintent.yaml_files import read_yaml
+from mmintent.yaml_files import as_dataclass, read_yaml
 
 FOLDER = workspace.BUNDLED / "recipes"
+MAX_SUITE_RUNS = 1000
 
 # `{"train.lr": 1e-4}`, `{"train": {"lr": 1e-4}}` or `["train.lr=1e-4"]`
 Overrides = Mapping[str, Any] | Sequence[str]
@@ -86,18 +86,12 @@ def suite_notes() -> dict[str, str]:
 def load_suite(name: str | Path, overrides: Overrides = (), seeds: Seeds = None) -> Suite:
     """A cell's settings are the suite's, then the overrides, then its column's and its row's."""
     shipped = suite_notes()
-    path = FOLDER / "suites" / f"{name}.yaml" if name in shipped else Path(name)
+    path = FOLDER / "suites" / f"{name}.yaml" if name in shipped else Path(name).expanduser()
     if not path.is_file():
         raise UserError(f"There is no suite {name}. {suggest(str(name), shipped)}")
-    content = read_yaml(path)
-    for key in content.keys() - _SuiteFile.__dataclass_fields__.keys():
-        raise UserError(
-            f"{path}: unknown key {key}. {suggest(key, _SuiteFile.__dataclass_fields__)}"
-        )
-    try:
-        file = msgspec.convert(content, _SuiteFile)
-    except msgspec.ValidationError as error:
-        raise UserError(f"{path} is not a suite: {error}.") from None
+    file = as_dataclass(read_yaml(path), _SuiteFile, path)
+    if not 1 <= len(file.rows) * len(file.columns) <= MAX_SUITE_RUNS:
+        raise UserError(f"{path}: its rows and columns should make 1 to {MAX_SUITE_RUNS:,} runs.")
     shared = flatten(file.settings) | flat_overrides(overrides, seeds)
     cells = {}
     for (row, of_row), (column, of_column) in product(file.rows.items(), file.columns.items()):

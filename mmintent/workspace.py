@@ -63,35 +63,37 @@ def exclusive(target: Path, wait: bool = False) -> Iterator[None]:
 
 @contextmanager
 def replacing_file(path: Path) -> Iterator[Path]:
-    """Yields a draft that takes the place of `path` only if the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = _sibling(path, "draft")
-    try:
-        with _plain_write_errors(path):
-            yield draft
+    """Yields a draft that takes the place of `path` only if the block ends well.
+
+    Two writers of one path would share a draft, so the caller holds `exclusive` on it or above it.
+    """
+    with _draft_folder(path) as folder:
+        draft = folder / path.name
+        yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        # safetensors makes a file that only its owner can read, whatever the umask.
+        draft.chmod(folder.stat().st_mode & 0o666)
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 @contextmanager
 def replacing_folder(path: Path) -> Iterator[Path]:
     """As `replacing_file`. Read such a folder through `current_folder`."""
-    draft, previous = _sibling(path, "draft"), _sibling(path, "previous")
-    shutil.rmtree(draft, ignore_errors=True)
-    draft.mkdir(parents=True)
-    try:
-        with _plain_write_errors(path):
-            yield draft
+    previous = _sibling(path, "previous")
+    with _draft_folder(path) as draft:
+        yield draft
         if path.exists():
             shutil.rmtree(previous, ignore_errors=True)
             path.rename(previous)
         draft.rename(path)
         shutil.rmtree(previous, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+
+
+def remove_file(path: Path) -> None:
+    """With any draft of it that a kill left behind."""
+    shutil.rmtree(_sibling(path, "draft"), ignore_errors=True)
+    path.unlink(missing_ok=True)
 
 
 def current_folder(path: Path) -> Path:
@@ -123,6 +125,19 @@ def decode_versioned(data: bytes, kind: type[T], newest: int, place: Path) -> T:
         return msgspec.convert(record, kind)
     except msgspec.DecodeError as error:
         raise UserError(f"{place} is damaged: {error}. Delete it and make it again.") from None
+
+
+@contextmanager
+def _draft_folder(path: Path) -> Iterator[Path]:
+    """A folder even for one file, to catch the temporary files that libraries put beside it."""
+    folder = _sibling(path, "draft")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
+    try:
+        with _plain_write_errors(path):
+            yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

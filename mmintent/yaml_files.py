@@ -1,13 +1,19 @@
 """Reads the YAML that people write: recipes, suites, intents and prompts."""
 
+from dataclasses import fields
+from functools import cache
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import yaml
 
-from mmintent.errors import UserError
+from mmintent.errors import UserError, suggest
 
 MAX_BYTES = 5_000_000
+
+T = TypeVar("T")
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -26,6 +32,20 @@ class _TextLoader(yaml.BaseLoader):
             seen.add(str(key.value))
         return super().construct_mapping(node, deep)
 
+    def construct_document(self, node: yaml.Node) -> Any:
+        @cache
+        def size(part: yaml.Node) -> int:
+            if isinstance(part, yaml.ScalarNode):
+                return 1 + len(part.value)
+            pairs = isinstance(part, yaml.MappingNode)
+            return 1 + sum(map(size, chain.from_iterable(part.value) if pairs else part.value))
+
+        # A few lines of aliases to aliases can stand for gigabytes.
+        if size(node) > MAX_BYTES:
+            problem = f"its aliases come to over {MAX_BYTES // 10**6} MB"
+            raise yaml.MarkedYAMLError(None, None, problem, node.start_mark)
+        return super().construct_document(node)
+
 
 def read_yaml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
@@ -37,6 +57,24 @@ def read_yaml(path: Path) -> dict[str, Any]:
         raise UserError(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
     except yaml.YAMLError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise UserError(f"{path} is nested too deeply, or an alias holds itself.") from None
     if not isinstance(content, dict):
         raise UserError(f"{path} should hold `key: value` lines, and holds none.")
     return content
+
+
+def as_dataclass(content: dict[str, Any], kind: type[T], place: str | Path) -> T:
+    """msgspec alone would pass over a mistyped key."""
+    known = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    for key in content.keys() - known:
+        raise UserError(f"{place}: unknown key {key}. {suggest(key, known)}")
+    try:
+        return msgspec.convert(content, kind, strict=False)
+    except msgspec.ValidationError as error:
+        hint = (
+            " Put a text that contains ': ' in quotes."
+            if "`str`, got `object`" in str(error)
+            else ""
+        )
+        raise UserError(f"{place}: {error}.{hint}") from None

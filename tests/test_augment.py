@@ -55,7 +55,7 @@ def test_the_main_job_on_real_mintrec(shared, server, cli, home):
 
 @pytest.mark.parametrize(("name", "count"), [("mintrec", 20), ("mintrec2", 30), ("meld-da", 12)])
 def test_a_built_in_set_works_unprepared_and_matches_its_corpus(server, cli, name, count):
-    from mmintent.corpora import meld_da, mintrec, mintrec2
+    from mmintent.corpora.readers import meld_da, mintrec, mintrec2
 
     assert (
         "bundled, model-written"

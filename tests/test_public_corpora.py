@@ -17,6 +17,7 @@ from mmintent.schema import COLUMNS
 from mmintent.store.corpus import BUILT_IN, open_corpus
 from mmintent.store.features import open_features
 from mmintent.tables import read_table
+from mmintent.yaml_files import read_yaml
 from tests.sources import (
     MINTREC_COLUMNS,
     write_dialogues,
@@ -62,7 +63,7 @@ def mirror(shared, tmp_path, monkeypatch):
 
 
 def test_every_built_in_name_has_a_reader():
-    assert tuple(READERS) == BUILT_IN
+    assert READERS.keys() == read_yaml(BUILT_IN).keys()
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

@@ -7,6 +7,7 @@ import click
 
 from mmintent.cli import corpora, features, runs, utterances
 from mmintent.errors import UserError
+from mmintent.text import for_terminal
 from mmintent.version import __version__
 
 
@@ -17,7 +18,7 @@ class _Commands(click.Group):
         except BrokenPipeError:
             raise
         except (UserError, OSError) as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(for_terminal(str(error))) from None
         except KeyboardInterrupt:
             click.echo("\nStopped. The same command goes on from here.", err=True)
             sys.exit(130)

@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from mmintent.features.settings import TRANSCRIBER
+from mmintent.text import for_terminal
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 transcriber_option = click.option(
@@ -51,4 +52,4 @@ def print_next(*words: Any) -> None:
 def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.2f}"
-    return f"{value:,}" if isinstance(value, int) else str(value)
+    return f"{value:,}" if isinstance(value, int) else for_terminal(str(value))

@@ -16,6 +16,7 @@ from mmintent.cli.output import (
 )
 from mmintent.console import is_main_process
 from mmintent.errors import UserError, bullets
+from mmintent.text import for_terminal
 
 if TYPE_CHECKING:
     from mmintent.inference.prediction import Prediction
@@ -136,12 +137,12 @@ def report(runs: tuple[str, ...], out: str) -> None:
 
 def _print_prediction(one: "Prediction") -> None:
     label = f"{one.label:.2f}" if isinstance(one.label, float) else one.label
-    source = f"{one.source}: " if one.source else ""
+    source = f"{for_terminal(one.source)}: " if one.source else ""
     click.echo(f"{source}{one.text} -> {label or 'no prediction'}")
     for name, score in islice(one.scores.items(), SCORES_SHOWN):
         click.echo(f"  {score:.3f}  {name}")
     for note in one.notes:
-        click.echo(f"  {note}")
+        click.echo(f"  {for_terminal(note)}")
 
 
 def _figure(metrics: dict[str, Any], split: str, name: str) -> str:

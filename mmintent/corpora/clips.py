@@ -47,6 +47,7 @@ def forget_changed_clips(corpus: Corpus, drafts: ExitStack) -> None:
         for found in sets:
             changed = {row.id for row in found if digests.get(row.id, "") not in ("", row.clip)}
             if changed:
+                drafts.enter_context(workspace.exclusive(found.path))
                 content = features.content_digest(row for row in found if row.id not in changed)
                 features.write_features(
                     drafts.enter_context(workspace.replacing_file(found.path)),

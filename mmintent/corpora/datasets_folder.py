@@ -26,14 +26,23 @@ def load(name: str) -> datasets.DatasetDict:
 def export(name: str, out: str | Path) -> list[Path]:
     """Writes a prepared corpus into the folder `out`, as one Parquet file for each split."""
     corpus = open_corpus(name)
-    paths = {split: Path(out) / f"{split}.parquet" for split in SPLITS}
-    for split, path in paths.items():
-        if path.exists() and not pq.read_table(path).equals(corpus.splits[split]):
-            raise UserError(f"{path} holds other rows. Delete it, or choose another --out.")
-    for split, path in paths.items():
-        with workspace.replacing_file(path) as draft:
-            pq.write_table(corpus.splits[split], draft)
+    folder = Path(out).expanduser()
+    paths = {split: folder / f"{split}.parquet" for split in SPLITS}
+    with workspace.exclusive(paths["train"]):
+        for split, path in paths.items():
+            if path.exists() and not _holds(path, corpus.splits[split]):
+                raise UserError(f"{path} holds other rows. Delete it, or choose another --out.")
+        for split, path in paths.items():
+            with workspace.replacing_file(path) as draft:
+                pq.write_table(corpus.splits[split], draft)
     return list(paths.values())
+
+
+def _holds(path: Path, rows: pa.Table) -> bool:
+    try:
+        return pq.read_table(path).equals(rows)
+    except pa.ArrowInvalid:
+        return False
 
 
 def write_corpus(

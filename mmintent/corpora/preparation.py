@@ -1,19 +1,19 @@
 """`prepare`: read a source, check it, split it if need be, and store it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from mmintent import downloads, workspace
 from mmintent.console import notice
-from mmintent.corpora import meld_da, mintrec, mintrec2, mosi, own_table, sample
+from mmintent.corpora import own_table
 from mmintent.corpora.clips import forget_changed_clips, transcribe_rows
 from mmintent.corpora.datasets_folder import write_corpus
 from mmintent.corpora.feature_import import import_features
+from mmintent.corpora.readers import built_in_readers, sample
 from mmintent.corpora.source import Credit, Source
 from mmintent.corpora.splitting import assign_splits
 from mmintent.corpora.validation import validate
@@ -24,15 +24,7 @@ from mmintent.store.corpus import Corpus, corpus_folder, open_corpus, read_corpu
 from mmintent.store.features import feature_sets
 from mmintent.store.utterances import stale_utterances
 
-READERS: dict[str, Callable[[Path], Source]] = {
-    "mintrec": mintrec.read,
-    "mintrec-binary": mintrec.read_binary,
-    "mintrec2": mintrec2.read,
-    "meld-da": meld_da.read,
-    "mosi": partial(mosi.read, credit=mosi.MOSI),
-    "mosei": partial(mosi.read, credit=mosi.MOSEI),
-    "sample": sample.read,
-}
+READERS = built_in_readers()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ MAX_SECONDS = 120
 WINDOW = 30 * SAMPLE_RATE
 VIDEO_SUFFIXES = (".mp4", ".mov", ".webm", ".mkv", ".avi", ".m4v", ".mpg", ".mpeg")
 AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".mp3", ".m4a", ".opus", ".aac")
+NO_CLIP = "missing: no clip is named"
 
 
 class BadClip(Exception):

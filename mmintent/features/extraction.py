@@ -15,6 +15,7 @@ from mmintent.cluster import require_ray, spread
 from mmintent.console import notice, progress
 from mmintent.errors import UserError, bullets
 from mmintent.features import settings as options
+from mmintent.features.clips import NO_CLIP
 from mmintent.features.extractor import Clip, Extractor
 from mmintent.store import features
 from mmintent.store.corpus import Corpus, open_corpus
@@ -123,7 +124,7 @@ def _wanted_rows(
             # A clip that is out of reach keeps the features that it had.
             before = earlier.rows.get((key, text)) if earlier else None
             digest = before.clip if before else ""
-        note = f"missing: there is no file {path}" if path else "missing: no clip is named"
+        note = f"missing: there is no file {path}" if path else NO_CLIP
         rows.append(FeatureRow(key, text, nothing, digest, note))
     return rows, clips
 

@@ -41,14 +41,15 @@ class Transcriber:
         """As a call, but each transcript is kept in the workspace, so a long job resumes."""
         folder = workspace.home() / "cache" / f"transcripts-{weights_digest(self.model)}"
         kept = {path: folder / f"{clip_digest(path)}.txt" for path in paths}
-        waiting = [path for path, file in kept.items() if not file.exists()]
         bad = {}
-        for path, text in zip(waiting, self(waiting), strict=True):
-            if isinstance(text, BadClip):
-                bad[path] = text
-            else:
-                with workspace.replacing_file(kept[path]) as draft:
-                    draft.write_text(text, encoding="utf-8")
+        with workspace.exclusive(folder, wait=True):
+            waiting = [path for path, file in kept.items() if not file.exists()]
+            for path, text in zip(waiting, self(waiting), strict=True):
+                if isinstance(text, BadClip):
+                    bad[path] = text
+                else:
+                    with workspace.replacing_file(kept[path]) as draft:
+                        draft.write_text(text, encoding="utf-8")
         return [bad.get(path) or kept[path].read_text(encoding="utf-8") for path in paths]
 
     def _transcript(self, samples: np.ndarray) -> str | BadClip:

@@ -19,7 +19,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from mmintent.errors import UserError
-from mmintent.features.clips import BadClip
+from mmintent.features.clips import NO_CLIP, BadClip
 
 TIMEOUT_SECONDS = 120.0
 # A worker is replaced after this many clips, in case its decoder leaks.
@@ -52,7 +52,7 @@ class Decoders:
 
     def _call(self, function: str, arguments: tuple) -> Any:
         if arguments[0] is None:
-            return BadClip("missing: no clip is named")
+            return BadClip(NO_CLIP)
         worker = self._idle.get()
         try:
             return worker.call(function, arguments, self.timeout)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mmintent.console import notice, progress
-from mmintent.devices import pack_linear_layers
 from mmintent.errors import UserError, some
 from mmintent.features.settings import TRANSCRIBER
 from mmintent.inference.context import Turn, earlier_turns
@@ -70,8 +69,6 @@ class Predictor:
         if ensemble and seed is not None:
             raise UserError("An ensemble takes every seed. Drop --seed or --ensemble.")
         self._trained = Trained.load(self.run, list(seeds) if ensemble else [self.seed])
-        for model in self._trained.models:
-            pack_linear_layers(model)
 
     def __call__(
         self, clips: Paths = (), *, text: Texts = None, context: Texts = None

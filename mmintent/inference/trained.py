@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_model
 
-from mmintent.devices import best_device
+from mmintent.devices import best_device, pack_linear_layers
+from mmintent.errors import UserError
 from mmintent.inference.decisions import compute_logits
 from mmintent.inference.examples import Examples
 from mmintent.models.interface import Method, Problem
@@ -41,5 +43,10 @@ def _load_seed(run: Run, seed: int) -> tuple[Method, TextEncoder]:
     encoder = TextEncoder.described_in(run.folder / ENCODER, run.config.text)
     widths = {modality: info.width for modality, info in run.manifest.features.items()}
     model = build_model(run.config, encoder, Problem(run.manifest.labels, widths))
-    load_model(model, run.seed_folder(seed) / WEIGHTS)
-    return model.to(best_device()).eval(), encoder
+    weights = run.seed_folder(seed) / WEIGHTS
+    try:
+        load_model(model, weights)
+    except SafetensorError:
+        raise UserError(f"{weights} is damaged, or was not copied whole. Copy it again.") from None
+    pack_linear_layers(model.to(best_device()).eval())
+    return model, encoder

@@ -24,6 +24,10 @@ def resolve_method(config: Config) -> Config:
     return replace(config, model=asdict(settings), modalities=modalities)
 
 
+def model_class(config: Config) -> type[Method]:
+    return _module(config.method).Model
+
+
 def build_model(config: Config, text: TextEncoder, problem: Problem) -> Method:
     module = _module(config.method)
     return module.Model(text, problem, load_settings(module.Settings, config.model, "model."))

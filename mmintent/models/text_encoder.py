@@ -1,6 +1,7 @@
 """Any Hugging Face text encoder, with its tokenizer, behind one interface."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ class TextEncoder(nn.Module):
             settings.pooling == "auto" and not _trained_pooler(model.config)
         ):
             self.freeze_pooler()
+        self._freeze_lowest(settings.frozen_share)
         # RoBERTa and its kin spend two positions on an offset.
         positions = getattr(model.config, "max_position_embeddings", 0) - 2
         limit = positions if positions > 0 else settings.max_tokens
@@ -50,6 +52,15 @@ class TextEncoder(nn.Module):
         if self.uses_pooler:
             self.model.pooler.requires_grad_(False)
             self.uses_pooler = False
+
+    def _freeze_lowest(self, share: float) -> None:
+        """Architectures name their parts differently, but all list them from the bottom up."""
+        lists = (part for part in self.model.modules() if isinstance(part, nn.ModuleList))
+        layers = max(lists, key=len, default=nn.ModuleList())
+        if count := int(share * len(layers)):
+            first_trained = next(layers[count].parameters())
+            for weights in takewhile(lambda w: w is not first_trained, self.model.parameters()):
+                weights.requires_grad_(False)
 
     def describe(self, folder: Path) -> None:
         self.config.save_pretrained(folder)

@@ -43,9 +43,10 @@ def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path)
     contents += [
         write(tables) for write in (formats.markdown, formats.latex, formats.comma_separated)
     ]
-    for path, content in zip(paths, contents, strict=True):
-        with workspace.replacing_file(path) as draft:
-            draft.write_text(content, encoding="utf-8")
+    with workspace.exclusive(page, wait=True):
+        for path, content in zip(paths, contents, strict=True):
+            with workspace.replacing_file(path) as draft:
+                draft.write_text(content, encoding="utf-8")
     return paths
 
 

@@ -13,11 +13,13 @@ from mmintent import workspace
 from mmintent.errors import UserError, some
 from mmintent.schema import SPLITS, Labels
 from mmintent.text import text_key
+from mmintent.yaml_files import read_yaml
 
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
 BOXES = "boxes.parquet"
-BUILT_IN = ("mintrec", "mintrec-binary", "mintrec2", "meld-da", "mosi", "mosei", "sample")
+# The built-in corpora, each with its length limits.
+BUILT_IN = workspace.BUNDLED / "recipes" / "corpora.yaml"
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ def is_prepared(name: str) -> bool:
 def open_corpus(name: str) -> Corpus:
     name = workspace.checked_name(name)
     if not is_prepared(name):
-        source = "" if name in BUILT_IN else " --source TABLE"
+        source = "" if name in read_yaml(BUILT_IN) else " --source TABLE"
         others = f" (it has {some(prepared_names(), 10)})" if prepared_names() else ""
         raise UserError(
             f"There is no corpus {name} in {workspace.home()}{others}. "

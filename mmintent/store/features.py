@@ -110,7 +110,8 @@ def feature_sets(corpus: str, modality: str) -> list[FeatureSet]:
 
 
 def make_default(path: Path) -> None:
-    with workspace.replacing_file(path.with_name(DEFAULT)) as draft:
+    default = path.with_name(DEFAULT)
+    with workspace.exclusive(default, wait=True), workspace.replacing_file(default) as draft:
         draft.write_text(path.stem, encoding="utf-8")
 
 

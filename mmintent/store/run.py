@@ -75,7 +75,10 @@ def open_run(run: "str | Path | Run") -> Run:
     if not (folder / MANIFEST).exists():
         raise UserError(f"{folder} is not a run. To make one: mmintent train RECIPE --out {folder}")
     manifest = read_manifest(folder)
-    found = Run(folder, manifest, load_settings(Config, flatten(read_yaml(folder / CONFIG))))
+    # YAML is read as text, and only the method knows its own settings' types.
+    typed = {key: value for key, value in manifest.identity.items() if key.startswith("model.")}
+    settings = flatten(read_yaml(folder / CONFIG)) | typed
+    found = Run(folder, manifest, load_settings(Config, settings))
     if not found.finished_seeds():
         raise UserError(
             f"{folder} has not finished. To go on: mmintent train {folder / CONFIG} --out {folder}"

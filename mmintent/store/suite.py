@@ -21,7 +21,8 @@ def write_suite(name: str, runs: dict[str, dict[str, Run]]) -> Path:
         row: {title: run.folder.name for title, run in by.items()} for row, by in runs.items()
     }
     path = workspace.home() / "suites" / f"{name}-{workspace.digest(folders)[:8]}.json"
-    workspace.write_json(path, _Index(FORMAT_VERSION, folders))
+    with workspace.exclusive(path, wait=True):
+        workspace.write_json(path, _Index(FORMAT_VERSION, folders))
     return path
 
 

@@ -53,7 +53,7 @@ class Filtered:
 
 def filter(file: str | Path, corpus: str, out: str | Path, check_labels: bool = False) -> Filtered:
     """Writes the clean rows of `file` to `out`. `check_labels` also drops doubtful labels."""
-    file, out, data = Path(file), Path(out), open_corpus(corpus)
+    file, out, data = Path(file).expanduser(), Path(out).expanduser(), open_corpus(corpus)
     utterances.check_destination(out)
     if out.resolve() == file.resolve():
         raise UserError(f"--out {out} would replace the input. Choose another name.")

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from mmintent import probe, workspace
@@ -13,7 +12,7 @@ from mmintent.errors import UserError, some, suggest
 from mmintent.sampling import stratified_subset
 from mmintent.store.corpus import Corpus, is_prepared, open_corpus, prepared_names
 from mmintent.text import clean_text, name_key, text_key
-from mmintent.yaml_files import read_yaml
+from mmintent.yaml_files import as_dataclass, read_yaml
 
 FOLDER = workspace.BUNDLED / "prompts" / "intents"
 MAX_INTENTS = 1000
@@ -108,15 +107,10 @@ def _intent(entry: Any, path: Path) -> Intent:
         raise UserError(f"{path}: the intent {entry!r} needs a name and a description or examples.")
     fields = {key.lower(): value for key, value in entry.items() if value != ""}
     place = f"{path}, intent {fields.get('name')}"
-    for key in fields.keys() - Intent.__dataclass_fields__.keys():
-        raise UserError(f"{place}: unknown key {key}. {suggest(key, Intent.__dataclass_fields__)}")
     for key in ("examples", "confusable"):
         if isinstance(fields.get(key), str):
             fields[key] = [line.removeprefix("- ") for line in fields[key].splitlines()]
-    try:
-        intent = msgspec.convert(fields, Intent)
-    except msgspec.ValidationError as error:
-        raise UserError(f"{place}: {error}. Put a text that contains ': ' in quotes.") from None
+    intent = as_dataclass(fields, Intent, place)
     examples = list(filter(None, map(clean_text, intent.examples)))
     if not (intent.description or examples):
         raise UserError(f"{place}: give a description, examples or both.")

@@ -5,16 +5,16 @@ import random
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
-from typing import Literal
+from typing import Annotated, Literal
 
-import msgspec
 import numpy as np
+from msgspec import Meta
 
 from mmintent import workspace
 from mmintent.errors import UserError, suggest
 from mmintent.synthetic.cleaning import MAX_CHARACTERS
 from mmintent.synthetic.intents import Intent, IntentSet
-from mmintent.yaml_files import read_yaml
+from mmintent.yaml_files import as_dataclass, read_yaml
 
 FOLDER = workspace.BUNDLED / "prompts" / "styles"
 # An utterance's share of the reply's token limit, with its quotes or number.
@@ -34,10 +34,10 @@ class Style:
     request: list[str]
     # The wording of `$format`, for `json` and for `list`.
     formats: dict[str, str]
-    demonstrations: int = 20
+    demonstrations: Annotated[int, Meta(ge=0)] = 20
     rotate: bool = False
     # More fields, each drawn afresh for every request.
-    attributes: dict[str, list[str]] = field(default_factory=dict)
+    attributes: dict[str, Annotated[list[str], Meta(min_length=1)]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -55,13 +55,10 @@ class Request:
 
 def load_style(style: str | Path) -> Style:
     shipped = {path.stem: path for path in FOLDER.glob("*.yaml")}
-    path = shipped.get(str(style), Path(style))
+    path = shipped.get(str(style), Path(style).expanduser())
     if not path.is_file():
         raise UserError(f"There is no prompt style {style}. {suggest(str(style), sorted(shipped))}")
-    try:
-        return msgspec.convert(read_yaml(path), Style, strict=False)
-    except msgspec.ValidationError as error:
-        raise UserError(f"{path} is not a prompt style: {error}.") from None
+    return as_dataclass(read_yaml(path), Style, path)
 
 
 @dataclass(frozen=True)

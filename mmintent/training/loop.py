@@ -43,6 +43,8 @@ class Position:
     unread_losses: list[dict[str, Tensor]] = field(default_factory=list)
     history: list[Epoch] = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+    # What those weights gave on the validation rows.
+    best_logits: Tensor = field(default_factory=lambda: torch.zeros(0))
 
 
 class Objective(nn.Module):
@@ -203,6 +205,7 @@ class Loop:
             line += f", validation {measure} {abs(epoch['validation_merit']):.4f}"
             if best_epoch(position.history) == len(position.history):
                 self._keep_weights()
+                position.best_logits = logits
         notice(f"{line} ({time.monotonic() - started:.0f} s)")
         self.on_epoch({"epoch": len(position.history), **epoch})
 

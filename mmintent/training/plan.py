@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.util import find_spec
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,13 +16,14 @@ from mmintent.features.settings import located
 from mmintent.inference.corpus_rows import Rows, join_features
 from mmintent.inference.examples import Examples
 from mmintent.models.interface import Problem
-from mmintent.models.registry import resolve_method
+from mmintent.models.methods import text as text_method
+from mmintent.models.registry import model_class, resolve_method
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.sampling import stratified_subset
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, open_features
 from mmintent.store.run import FORMAT_VERSION, RunManifest
-from mmintent.training.assist import KEYWORDS, AssistSet, load_assist_set, locate_assist_set
+from mmintent.training.assist_sets import AssistSet, full_name, load_assist_set, locate_assist_set
 from mmintent.version import __version__
 
 
@@ -49,7 +49,9 @@ def check_inputs(config: Config) -> tuple[Config, Corpus, dict[str, FeatureSet]]
         modality: open_features(corpus.name, modality, media.features)
         for modality, media in config.media.items()
     }
-    locate_assist_set(config, corpus)
+    has_head = issubclass(model_class(config), text_method.Model)
+    if locate_assist_set(config, corpus) and config.assist.keep_head and not has_head:
+        raise UserError(f"{config.method} has a head of its own. Add assist.keep_head=false")
     return config, corpus, features
 
 
@@ -95,10 +97,8 @@ def _train_rows(corpus: Corpus, config: Config) -> np.ndarray:
 
 def _with_absolute_paths(config: Config) -> Config:
     """So that the stored settings repeat the run from any folder."""
-    data = config.assist.data
-    data = data.lower() if data.lower() in KEYWORDS else str(Path(data).expanduser().resolve())
     return replace(
         config,
-        assist=replace(config.assist, data=data),
+        assist=replace(config.assist, data=full_name(config.assist.data)),
         text=replace(config.text, encoder=located(config.text.encoder)),
     )

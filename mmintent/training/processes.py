@@ -14,7 +14,7 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 
 from mmintent import workspace
-from mmintent.devices import best_device
+from mmintent.devices import best_device, packed_linear_layers
 from mmintent.errors import UserError
 from mmintent.inference.decisions import compute_logits
 from mmintent.inference.examples import Examples
@@ -52,4 +52,6 @@ def shared_logits(model: Method, examples: Examples) -> torch.Tensor:
     """Each process scores its own part of the rows, and all get the whole, each row once."""
     parts = np.array_split(np.arange(len(examples)), state().num_processes)
     own = parts[state().process_index]
-    return torch.cat(gather_object([compute_logits(model, examples, own)] if len(own) else []))
+    with packed_linear_layers(model):
+        logits = [compute_logits(model, examples, own)] if len(own) else []
+    return torch.cat(gather_object(logits))

@@ -10,6 +10,7 @@ from safetensors.torch import save_file, save_model
 
 from mmintent import workspace
 from mmintent.console import is_main_process, notice
+from mmintent.devices import enough_memory
 from mmintent.errors import UserError, some
 from mmintent.inference.decisions import (
     decide,
@@ -33,6 +34,7 @@ from mmintent.training.plan import Plan, make_plan
 from mmintent.training.processes import on_first, shared_logits
 from mmintent.training.tracking import epoch_logger
 
+CHECKPOINT = "checkpoint.pt"
 SUBSPACE_ROWS = 64
 SCALING_FRAMES = 20_000
 
@@ -62,7 +64,10 @@ def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> R
             if seed in on_first(run.finished_seeds):
                 notice(f"Seed {seed} is already trained in {folder}.")
             else:
-                _train_seed(run, plan, seed)
+                with enough_memory("train.batch_size, text.max_tokens or the model's size"):
+                    _train_seed(run, plan, seed)
+            if is_main_process():
+                workspace.remove_file(run.seed_folder(seed) / CHECKPOINT)
         on_first(lambda: _summarise(run))
     return run
 
@@ -102,7 +107,7 @@ def _claim(folder: Path, plan: Plan) -> Run:
 def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     config, labels, folder = plan.config, plan.problem.labels, run.seed_folder(seed)
     train, validation, test = (plan.examples[split] for split in ("train", "validation", "test"))
-    checkpoint = folder / "checkpoint.pt"
+    checkpoint = folder / CHECKPOINT
     encoder = copy.deepcopy(plan.encoder)
     assisted, resumes = None, on_first(checkpoint.exists)
     if plan.assist_set and not resumes:
@@ -120,12 +125,11 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="before"))
     with epoch_logger(config, folder) as log:
         title, patience = f"Seed {seed}", config.train.patience
-        history = Loop(
-            model, train, config.train, seed, title, checkpoint, validation, patience, log
-        ).run()
+        loop = Loop(model, train, config.train, seed, title, checkpoint, validation, patience, log)
+        history = loop.run()
     _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="after"))
 
-    held_out, thresholds = shared_logits(model, validation), []
+    held_out, thresholds = loop.position.best_logits, []
     if labels.out_of_scope and config.train.threshold == "validation":
         thresholds = fit_shared_threshold(held_out, validation.targets)
     elif labels.out_of_scope:
@@ -159,7 +163,6 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         save_model(model, str(draft))
     workspace.write_json_lines(folder / stored.PREDICTIONS, predictions)
     workspace.write_json(folder / stored.METRICS, figures)
-    checkpoint.unlink(missing_ok=True)
 
 
 @torch.no_grad()

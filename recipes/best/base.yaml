@@ -1,12 +1,14 @@
 note: |
-  RoBERTa with mean pooling, an out-of-scope threshold fitted on validation, and the assist stage's
-  head kept. It reads the text alone unless `modalities` asks for more.
+  RoBERTa with its lower half frozen, mean pooling, an out-of-scope threshold fitted on validation,
+  and the assist stage's head kept. It reads the text alone unless `modalities` asks for more.
 method: best
 modalities: text
-text.encoder: FacebookAI/roberta-base
-text.pooling: mean
+text:
+  encoder: FacebookAI/roberta-base
+  pooling: mean
+  frozen_share: 0.5
 train:
-  lr: 4e-5
+  lr: 1e-4
   new_layers_factor: 10
   batch_size: 16
   # A table of a few dozen rows needs this many. A large one stops early.
@@ -15,7 +17,7 @@ train:
   threshold: validation
 assist:
   keep_head: true
-  lr: 4e-5
+  lr: 1e-4
   new_layers_factor: 10
   batch_size: 32
   dropout: 0.1

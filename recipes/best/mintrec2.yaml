@@ -1,1 +1,1 @@
-train.epochs: 6
+train: {epochs: 3, batch_size: 32}

@@ -79,3 +79,6 @@ def _boxes(path: Path) -> list[Box]:
         left, top, right, bottom = annotation.bbox[:4]
         boxes.append(Box(match[1], int(match["frame"]), (left, top, right, bottom)))
     return boxes
+
+
+READERS = {"mintrec": read, "mintrec-binary": read_binary}

@@ -95,3 +95,6 @@ def _ungarble(text: str) -> str:
         return match[0]
 
     return re.sub(r"(?:[¬√][^\x00-\x7f]|‚Ä[^\x00-\x7f])", mend, text)
+
+
+READERS = {"meld-da": read}

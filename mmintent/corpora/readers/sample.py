@@ -18,3 +18,6 @@ CREDIT = Credit(
 
 def read(source: Path) -> Source:
     return replace(own_table.read(source, {}, None), credit=CREDIT)
+
+
+READERS = {"sample": read}

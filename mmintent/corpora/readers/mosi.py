@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -83,3 +84,6 @@ def _entries(content: Any, modality: str) -> Iterator[tuple[str, Any]]:
             else:
                 frames = padded[: max(1, int(lengths[at]))]
             yield str(spelled).replace("$_$", "_"), frames
+
+
+READERS = {"mosi": partial(read, credit=MOSI), "mosei": partial(read, credit=MOSEI)}

@@ -51,3 +51,6 @@ def read(source: Path) -> Source:
     download.attach_clips(tables, clips, dialogues.ID_FORM)
     features = dialogues.feature_files(download, tables)
     return Source(tables.rows, labels, tables.files, features, credit=CREDIT)
+
+
+READERS = {"mintrec2": read}

@@ -1,0 +1,161 @@
+"""What the assist stage learns from: a table of utterances, or another corpus's train split."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mmintent import downloads
+from mmintent.config import Config
+from mmintent.console import notice
+from mmintent.errors import UserError, some
+from mmintent.store import utterances
+from mmintent.store.corpus import Corpus, open_corpus
+from mmintent.synthetic.filtering import clean_table
+from mmintent.text import name_key, text_key
+
+KEYWORDS = ("none", "augment", "published")
+CORPUS_PREFIX = "corpus:"
+# Two corpora can cut one scene at different places, so a shared phrase counts as a copy.
+OVERLAP_WORDS = 6
+
+
+@dataclass(frozen=True)
+class AssistSet:
+    texts: list[str]
+    # Their own labels, so a binary corpus still learns from all twenty intents.
+    labels: list[str]
+    dropped: dict[str, int]
+    # Rows behind its prompts that the run does not train on.
+    unseen_demonstrations: int = 0
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return {f"assist_dropped: {reason}": count for reason, count in self.dropped.items()} | {
+            "assist": len(self.texts),
+            "assist_unseen_demonstrations": self.unseen_demonstrations,
+        }
+
+
+def full_name(data: str) -> str:
+    """`assist.data` so spelled that it names the same thing from any folder."""
+    if data.lower() in KEYWORDS or data.lower().startswith(CORPUS_PREFIX):
+        return data.lower()
+    return str(Path(data).expanduser().resolve())
+
+
+def locate_assist_set(config: Config, corpus: Corpus) -> Path | Corpus | None:
+    data = config.assist.data
+    if data == "none":
+        return None
+    if corpus.labels.task == "regression":
+        raise UserError(
+            f"Assist learning needs classes, and {corpus.name} has none. Add assist.data=none"
+        )
+    if data == "published":
+        return downloads.fetch("sdif-da", "assist.data=FILE") / "augment_train.tsv"
+    if data.startswith(CORPUS_PREFIX):
+        return _other_corpus(data.removeprefix(CORPUS_PREFIX), corpus)
+    path = Path(data)
+    if data == "augment":
+        train = config.train
+        path = utterances.default_path(_intents_name(config), train.fraction, train.subset_seed)
+    if not path.is_file():
+        out = "" if data == "augment" else f" --out {path}"
+        raise UserError(
+            f"There is no assist set at {path}. Run: {_augment_command(config)}{out}\n"
+            "Or set assist.data to FILE, corpus:NAME, published or none"
+        )
+    return path
+
+
+def load_assist_set(config: Config, corpus: Corpus, train_rows: np.ndarray) -> AssistSet | None:
+    """`train_rows` are the rows of train that this run may see."""
+    source = locate_assist_set(config, corpus)
+    if source is None:
+        return None
+    if isinstance(source, Corpus):
+        found, place = _from_corpus(source, corpus), f"the train split of {source.name}"
+    else:
+        found, place = _from_table(source, config, corpus, train_rows), str(source)
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in found.dropped.items())
+    notice(
+        f"Assist set: {len(found.texts):,} utterances from {place}. Dropped: {dropped or 'none'}."
+    )
+    return found
+
+
+def _from_table(path: Path, config: Config, corpus: Corpus, train_rows: np.ndarray) -> AssistSet:
+    if config.assist.data == "published":
+        notice("The SDIF-DA authors prompted for their utterances with all three MIntRec splits.")
+    train_texts = corpus.splits["train"]["text"].take(train_rows).to_pylist()
+    if unseen := utterances.unseen_demonstrations(path, train_texts):
+        problem = f"{path} was prompted with {unseen:,} rows that this run does not train on"
+        if config.assist.data == "augment":
+            raise UserError(
+                f"{problem}: {corpus.name} has changed. Run: {_augment_command(config)}"
+            )
+        notice(f"{problem}, so the scores may flatter it.")
+    cleaned = clean_table(path, corpus, train_rows, config.assist.check_labels)
+    texts, labels = [row.text for row in cleaned.rows], [row.label for row in cleaned.rows]
+    return AssistSet(texts, labels, cleaned.dropped, unseen)
+
+
+def _other_corpus(name: str, corpus: Corpus) -> Corpus:
+    try:
+        other = open_corpus(name)
+    except UserError as error:
+        raise UserError(f"{error}\nOr, to train without it, add assist.data=none") from None
+    if other.name == corpus.name or not _shared_labels(other, corpus):
+        raise UserError(
+            f"assist.data needs another corpus that has some of {corpus.name}'s labels "
+            f"({some(corpus.labels.names)}), and {other.name} is not one. Add assist.data=none"
+        )
+    return other
+
+
+def _shared_labels(other: Corpus, corpus: Corpus) -> set[str]:
+    known = corpus.labels.indices().keys() - {name_key(corpus.labels.out_of_scope or "")}
+    return {name for name in other.labels.names if name_key(name) in known}
+
+
+def _from_corpus(other: Corpus, corpus: Corpus) -> AssistSet:
+    """People labelled these rows, so they are not cleaned as a model's are."""
+    shared = _shared_labels(other, corpus)
+    held_out = {phrase for key in corpus.held_out_keys for phrase in _phrases(key)}
+    texts, labels, dropped = [], [], Counter[str]()
+    for text, target in zip(other.column("text", "train"), other.targets("train"), strict=True):
+        if other.labels.names[target] not in shared:
+            dropped["label not in the corpus"] += 1
+        elif not held_out.isdisjoint(_phrases(text_key(text))):
+            dropped["overlaps a validation or test text"] += 1
+        else:
+            texts.append(text)
+            labels.append(other.labels.names[target])
+    if not texts:
+        raise UserError(f"No train row of {other.name} is of use here. Add assist.data=none")
+    return AssistSet(texts, labels, dict(dropped))
+
+
+def _phrases(key: str) -> list[tuple[str, ...]]:
+    """Each run of `OVERLAP_WORDS` words, or the whole of a shorter text."""
+    words = tuple(key.split())
+    return [words[at : at + OVERLAP_WORDS] for at in range(max(1, len(words) - OVERLAP_WORDS + 1))]
+
+
+def _intents_name(config: Config) -> str:
+    """As in the paper, binary MIntRec learns from the twenty intents. Its subsets are its own."""
+    shared = config.corpus == "mintrec-binary" and config.train.fraction == 1
+    return (
+        "mintrec"
+        if shared and not utterances.default_path(config.corpus).exists()
+        else config.corpus
+    )
+
+
+def _augment_command(config: Config) -> str:
+    command = f"mmintent augment --intents {_intents_name(config)} --n 1250"
+    if config.train.fraction < 1:
+        command += f" --fraction {config.train.fraction:g} --subset-seed {config.train.subset_seed}"
+    return command
