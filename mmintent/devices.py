@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import torch
+from safetensors import SafetensorError
 
 from mmintent.errors import UserError
 
@@ -108,9 +109,10 @@ def loading_pretrained(name: str, option: str) -> Iterator[None]:
     try:
         with quiet_transformers():
             yield
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
         cause = str(error).strip().splitlines()[0]
         raise UserError(
             f"Could not load the model {name}: {cause}\n"
-            f"Give {option} a name on the Hugging Face hub, or a folder that holds a model."
+            f"Give {option} a name on the Hugging Face hub, or a folder that holds a model. "
+            "If the network failed, the same command goes on from here."
         ) from None

@@ -5,6 +5,7 @@ import io
 import json
 import math
 import re
+import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -16,6 +17,8 @@ from mmintent.text import clean_text, name_key
 
 MAX_BYTES = 1_000_000_000
 MAX_ROWS = 2_000_000
+MAX_CELLS = 20_000_000
+PARQUET_BATCH_ROWS = 256
 HEADER_SEARCH_ROWS = 50
 SEPARATORS = "\t,;|"
 JSON_SUFFIXES = (".jsonl", ".ndjson")
@@ -54,12 +57,11 @@ def read_table(path: Path, required: Headings, optional: Headings | None = None)
     """The rows under the first header that has every required column. Empty rows are skipped."""
     if not path.is_file():
         raise UserError(f"{path}: there is no such file.")
-    if path.stat().st_size > MAX_BYTES:
-        raise UserError(f"{path} is over the limit of {MAX_BYTES // 10**9} GB for a table.")
+    _check_size(path, path.stat().st_size)
     wanted = {**required, **(optional or {})}
     suffix = path.suffix.lower()
     if suffix == ".parquet":
-        rows = _parquet_rows(path, required)
+        rows = _parquet_rows(path, required, wanted)
     elif suffix in SHEET_SUFFIXES:
         rows = _sheet_rows(path, required)
     elif suffix in JSON_SUFFIXES:
@@ -120,6 +122,13 @@ def _no_header(path: Path, required: Headings, found: Sequence[Any]) -> MissingC
     needed = ", ".join(headings[0] for headings in required.values())
     seen = some([clean_text(str(cell))[:80] for cell in found], 12) or "nothing"
     return MissingColumns(f"{path} needs the columns {needed}. It has: {seen}.")
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(
+            f"{path} is over the limit of {MAX_BYTES // 10**9} GB for a table, unpacked."
+        )
 
 
 def _too_long(path: Path) -> UserError:
@@ -220,19 +229,24 @@ def _json_rows(path: Path, required: Headings, wanted: Headings) -> NumberedRows
     return [(0, header), *((n, [fields.get(key) for key in header]) for n, fields in objects)]
 
 
-def _parquet_rows(path: Path, required: Headings) -> NumberedRows:
+def _parquet_rows(path: Path, required: Headings, wanted: Headings) -> NumberedRows:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    keys = {name_key(name) for names in wanted.values() for name in names}
     try:
         file = pq.ParquetFile(path)
+        found = file.schema_arrow.names
         if file.metadata.num_rows > MAX_ROWS:
             raise _too_long(path)
-        table = file.read()
+        if not _is_header(found, required):
+            raise _no_header(path, required, found)
+        used = [name for name in found if name_key(name) in keys]
+        # A value that repeats is stored once, so the size is known only by unpacking.
+        _check_size(path, _unpacked_size(file.iter_batches(PARQUET_BATCH_ROWS, columns=used)))
+        table = file.read(used)
     except pa.ArrowException as error:
         raise UserError(f"{path} is not a whole Parquet file: {error}") from None
-    if not _is_header(table.column_names, required):
-        raise _no_header(path, required, table.column_names)
     columns = table.to_pydict()
     # `datasets` writes a ClassLabel as numbers, and its names in the file's metadata.
     described = json.loads((table.schema.metadata or {}).get(b"huggingface", b"{}"))
@@ -243,19 +257,33 @@ def _parquet_rows(path: Path, required: Headings) -> NumberedRows:
     return [(0, list(columns)), *enumerate(zip(*columns.values(), strict=True), start=1)]
 
 
+def _unpacked_size(batches: Iterable[Any]) -> int:
+    """Counted no further than the limit."""
+    size = 0
+    for batch in batches:
+        if (size := size + batch.nbytes) > MAX_BYTES:
+            break
+    return size
+
+
 def _sheet_rows(path: Path, required: Headings) -> NumberedRows:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        book = CalamineWorkbook.from_path(path)
-        sheets = {
-            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            for name in book.sheet_names
-        }
-    except CalamineError as error:
-        raise UserError(f"{path} is not a whole spreadsheet: {error}") from None
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                _check_size(path, sum(member.file_size for member in archive.infolist()))
+        book, sheets = CalamineWorkbook.from_path(path), {}
+        for name in book.sheet_names:
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            if sheet.total_height * sheet.total_width > MAX_CELLS:
+                raise UserError(
+                    f"{path}: the sheet {name} is over the limit of {MAX_CELLS:,} cells. "
+                    "Delete any stray cell far from the table."
+                )
+            sheets[name] = sheet.to_python(skip_empty_area=False)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise UserError(f"{path} cannot be read as a spreadsheet: {error}") from None
     tables = {}
     for name, rows in sheets.items():
         for start, row in enumerate(rows[:HEADER_SEARCH_ROWS]):

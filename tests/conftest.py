@@ -1,11 +1,14 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
+import mmintent
 from mmintent.cli import main
 from tests.chat_server import ChatServer
+from tests.sources import write_dialogues, write_mintrec, write_mosi, write_pickle
 from tests.tiny_models import MEDIA_ARCHITECTURES, save_tiny_encoder, save_tiny_media_model
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
@@ -84,3 +87,35 @@ def media_models(tmp_path_factory):
 def tiny_encoders(media_models):
     """Options for `extract`."""
     return {"audio": media_models["whisper"], "video": media_models["resnet"], "detector": "none"}
+
+
+@pytest.fixture(scope="session")
+def prepared(tmp_path_factory, tiny_encoders):
+    """A workspace with a few made-up rows of every built-in corpus. Their sources lie beside it."""
+    folder = tmp_path_factory.mktemp("corpora")
+    write_mintrec(folder / "mintrec", sizes=(17, 4, 4))
+    write_mosi(folder / "mosi", size=5)
+    for name, labels, form in (
+        ("mintrec2", ["Doubt", "Thank", "UNK"], "dia{}_utt{}"),
+        ("meld-da", ["g", "ans"], "{}_{}"),
+    ):
+        write_dialogues(folder / name, labels, size=6)
+        keys = [form.format(dialogue, turn) for dialogue in range(3) for turn in range(12)]
+        for file, shape in (("swin_roi", (3, 1, 6)), ("wavlm_feats", (5, 4))):
+            frames = np.random.default_rng(0).normal(size=(len(keys), *shape))
+            write_pickle(folder / name / f"{file}.pkl", dict(zip(keys, frames, strict=True)))
+    sources = {"mintrec-binary": "mintrec", "mosei": "mosi"}
+    with pytest.MonkeyPatch.context() as patch, ChatServer() as server:
+        patch.setenv("MMINTENT_HOME", str(folder / "workspace"))
+        for name in ("mintrec", "mintrec-binary", "mintrec2", "meld-da", "mosi", "mosei"):
+            mmintent.prepare(name, folder / sources.get(name, name))
+        mmintent.prepare("sample")
+        mmintent.extract("sample", **tiny_encoders, fps=1)
+        for name in ("mintrec", "mintrec2", "meld-da", "sample"):
+            mmintent.augment(name, 1, base_url=server.url)
+    return folder / "workspace"
+
+
+@pytest.fixture
+def mintrec(tmp_path):
+    mmintent.prepare("mintrec", write_mintrec(tmp_path / "in"))

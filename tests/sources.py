@@ -100,3 +100,8 @@ def write_mosi(folder, size=16):
     write_pickle(folder / "Processed" / "aligned_50.pkl", aligned)
     write_pickle(folder / "Processed" / "unaligned_50.pkl", unaligned)
     return folder
+
+
+def write_assist_set(extra=()):
+    rows = [[f"{n} {WORDS[n % 4]}", INTENTS[n % 4].lower()] for n in range(200)]
+    return write_table("assist.csv", ["text", "label"], [*rows, *extra])

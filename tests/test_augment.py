@@ -309,6 +309,21 @@ def test_a_bad_intent_file_is_explained(tmp_path, content, message):
         mmintent.augment("i.yaml", 1, dry_run=True)
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("rotat: true", "Did you mean rotate"),
+        ("demonstrations: -1", "demonstrations"),
+        ("attributes: {mood: []}", "length >= 1"),
+    ],
+)
+def test_a_bad_style_file_is_explained(tmp_path, line, message):
+    content = f"priming: []\nrequest: [$intent]\nformats: {{}}\n{line}"
+    (tmp_path / "s.yaml").write_text(content, encoding="utf-8")
+    with pytest.raises(UserError, match=message):
+        mmintent.augment("sample", 1, style="s.yaml", dry_run=True)
+
+
 def test_a_real_local_model_writes_exactly_n(intents):
     done = mmintent.augment(intents, 4, local=True, model="HuggingFaceTB/SmolLM2-135M-Instruct")
     assert_exact(done.out, 2, 4)

@@ -2,32 +2,86 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
+import openpyxl
 import pytest
+from huggingface_hub import snapshot_download
 
-from mmintent.cli import main
-from mmintent.recipe_files import load_recipe, load_suite
+from mmintent import downloads, workspace
+from mmintent.features.settings import TRANSCRIBER
+from tests.media import write_clip_table
+from tests.sources import write_assist_set, write_table
+from tests.tiny_models import WORDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
+TEXT_ENCODERS = [
+    "FacebookAI/roberta-base",
+    "FacebookAI/roberta-large",
+    "google-bert/bert-base-uncased",
+    "google-bert/bert-large-uncased",
+    "sentence-transformers/all-MiniLM-L6-v2",
+]
 
-def shown_commands():
-    for page in PAGES:
-        for block in re.findall(r"```sh\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
-            for line in re.findall(r"\bmmintent ([^>\n]*)", block.replace("\\\n", " ")):
-                yield pytest.param(shlex.split(line, comments=True), id=f"{page.stem}: {line[:40]}")
+
+def examples(page):
+    """Python blocks, and each command without the launcher or cluster that other tests give it."""
+    text = page.read_text(encoding="utf-8")
+    for language, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
+        if language == "python":
+            yield block
+            continue
+        for line in re.findall(r"\bmmintent (.*)", block.replace("\\\n", " ")):
+            yield shlex.split(line.replace(" --ray auto", ""), comments=True)
 
 
-@pytest.mark.parametrize("words", list(shown_commands()))
-def test_a_shown_command_has_real_options_recipes_and_settings(words):
-    name, *arguments = words
-    given = main.commands[name].make_context(name, arguments).params
-    if name == "train":
-        assert load_recipe(given["recipe"], given["overrides"]).config.corpus
-    elif name == "suite":
-        assert load_suite(given["name"], given["overrides"]).cells
+@pytest.fixture
+def readers_folder(prepared, home, encoder, server, monkeypatch):
+    """The files that the manual speaks of, small. A folder with a hub name stands in for it."""
+    shutil.copytree(prepared, home)
+    links = dict.fromkeys(TEXT_ENCODERS, encoder) | {"mmintent/data": workspace.BUNDLED}
+    links[TRANSCRIBER] = snapshot_download(
+        "openai/whisper-tiny", allow_patterns=["*.json", "*.txt", "*.safetensors"]
+    )
+    for name, target in links.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).symlink_to(target)
+    tables = prepared.parent.glob("*/*.?sv")
+    pins = [[*[p.relative_to(prepared.parent)] * 2, workspace.file_sha256(p)] for p in tables]
+    published = write_assist_set()
+    write_table("utterances.tsv", ["text", "label"], [["so kind", "Thank"], ["bravo", "Praise"]])
+    shutil.copy(published, prepared.parent)
+    pins.append(["sdif-da/augment_train.tsv", published, workspace.file_sha256(published)])
+    monkeypatch.setattr(
+        downloads, "PINS", write_table("pins.tsv", ["file", "path", "sha256"], pins)
+    )
+    monkeypatch.setenv("MMINTENT_MIRROR", prepared.parent.as_uri())
+    calls = [[f"{WORDS[n % 3]} {n}", WORDS[n % 3]] for n in range(60)]
+    write_table("calls.csv", ["text", "label"], calls)
+    book = openpyxl.Workbook()
+    for row in [["Said", "Wants"], *calls]:
+        book.active.append(row)
+    book.save("calls.xlsx")
+    write_clip_table(Path("ravdess"), 8, ".wav").rename("ravdess/utterances.csv")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if any(examples(p))], ids=lambda p: p.name)
+def test_a_pages_examples_run_in_order(page, readers_folder, tiny_encoders, cli):
+    brief = ["train.epochs=1", "assist.max_rows=16", "--seeds", "0"]
+    smaller = {"train": brief, "suite": brief, "augment": ["--n", 5]}
+    for example in examples(page):
+        if isinstance(example, str):
+            exec(example, {})
+        elif ">" in example:
+            Path(example[-1]).write_text(cli(*example[:-2]).stdout, encoding="utf-8")
+        elif example[0] == "extract":
+            media = ["audio", "video", "detector"] if example[1] == "sample" else ["audio"]
+            cli(*example, "--fps=1", *(f"--{key}={tiny_encoders[key]}" for key in media))
+        else:
+            cli(*example, *smaller.get(example[0], []))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,8 +1,9 @@
+import re
 from dataclasses import replace
 
 import pytest
 import torch
-from transformers import AutoTokenizer, BertConfig, BertModel
+from transformers import AutoConfig, AutoModel, AutoTokenizer, BertConfig, BertModel
 
 from mmintent.config import Config, Text
 from mmintent.models.interface import Batch, Problem, Steps
@@ -85,6 +86,19 @@ def test_any_text_encoder_works(tmp_path, architecture):
     folder = save_tiny_encoder(tmp_path / "encoder", architecture)
     for method in method_names():
         assert_independent_of_batch(build(method, folder))
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_the_lowest_layers_and_the_embeddings_can_be_frozen(encoder, architecture):
+    config = AutoConfig.for_model(architecture, vocab_size=20, **ARCHITECTURES[architecture])
+    config.num_hidden_layers = 4
+    settings = Text(pooling="mean", frozen_share=0.6)
+    text = TextEncoder(
+        AutoModel.from_config(config), AutoTokenizer.from_pretrained(encoder), settings
+    )
+    trained = [name for name, weights in text.named_parameters() if weights.requires_grad]
+    assert {found[1] for name in trained if (found := re.search(r"\.(\d)\.", name))} == {"2", "3"}
+    assert not text.model.get_input_embeddings().weight.requires_grad
 
 
 def test_a_special_token_in_a_text_stays_text(encoder):

@@ -1,4 +1,5 @@
 import inspect
+import os
 import subprocess
 import sys
 import zipfile
@@ -11,6 +12,17 @@ import mmintent
 from mmintent.cli import main
 
 ROOT = Path(__file__).parents[1]
+MAIN_JOB = """
+import sys, mmintent
+mmintent.prepare("sample")
+mmintent.augment("sample", 5)
+settings = {"modalities": "text", "text.encoder": sys.argv[1], "train.epochs": 1}
+run = mmintent.train("sdif-da/sample", settings)
+mmintent.report(run, "report.html")
+print(mmintent.__file__)
+print(mmintent.predict(run, text="hello")[0].label)
+print(mmintent.load("sample")["test"][0]["video"])
+"""
 
 
 def test_help_imports_nothing_heavy():
@@ -30,7 +42,7 @@ def test_each_command_is_a_function_with_the_same_defaults(name):
             assert option.name == "as_json" or parameters[option.name].default == option.default
 
 
-def test_a_wheel_built_from_the_sdist_holds_the_data(tmp_path):
+def test_a_wheel_built_from_the_sdist_does_the_main_job(tmp_path, server, encoder):
     def build(target, folder):
         command = [sys.executable, "-m", "hatchling", "build", "-t", target, "-d", tmp_path]
         subprocess.run(command, cwd=folder, check=True)
@@ -38,7 +50,17 @@ def test_a_wheel_built_from_the_sdist_holds_the_data(tmp_path):
     build("sdist", ROOT)
     subprocess.run(["tar", "xf", next(tmp_path.glob("*.tar.gz"))], cwd=tmp_path, check=True)
     build("wheel", tmp_path / f"mmintent-{mmintent.__version__}")
-    packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall("installed")
+        packed = set(wheel.namelist())
     data = [path for folder in ("prompts", "recipes") for path in (ROOT / folder).rglob("*.yaml")]
     expected = {f"mmintent/data/{path.relative_to(ROOT).as_posix()}" for path in data}
-    assert expected | {"mmintent/data/sample/utterances.tsv", "mmintent/data/sources.tsv"} <= packed
+    assert expected | {"mmintent/data/sources.tsv"} <= packed
+
+    command = [sys.executable, "-c", MAIN_JOB, encoder]
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True, text=True)
+    place, label, clip = done.stdout.splitlines()
+    assert Path(place).is_relative_to(tmp_path) and Path(clip).is_relative_to(tmp_path)
+    assert label in mmintent.load("sample")["train"].features["label"].names
+    assert "sdif-da" in Path("report.html").read_text(encoding="utf-8")

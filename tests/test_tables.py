@@ -75,7 +75,7 @@ def test_quotation_marks_in_an_unquoted_tsv_are_text(tmp_path):
         ("t.jsonl", b'{"id":1,"text":"a","label":"x"}\n{"id":2,"te', "row 2: not one whole JSON"),
         ("t.jsonl", b'{"id":1,"text":"a","label":["x","y"]}', "row 1: a cell holds a list"),
         ("t.parquet", b"PAR1", "not a whole Parquet file"),
-        ("t.xlsx", b"PK", "not a whole spreadsheet"),
+        ("t.xlsx", b"PK", "cannot be read as a spreadsheet"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, name, content, message):

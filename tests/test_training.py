@@ -13,22 +13,19 @@ import mmintent
 from mmintent import UserError, workspace
 from mmintent.models.registry import method_names
 from mmintent.training import loop
-from tests.sources import INTENTS, write_dialogues, write_mintrec, write_mosi, write_table
+from tests.sources import (
+    INTENTS,
+    write_assist_set,
+    write_dialogues,
+    write_mintrec,
+    write_mosi,
+    write_table,
+)
 from tests.tiny_models import SMALL, WORDS
-
-
-@pytest.fixture
-def mintrec(tmp_path):
-    mmintent.prepare("mintrec", write_mintrec(tmp_path / "in"))
 
 
 def typed(settings):
     return [f"{key}={value}" for key, value in settings.items()]
-
-
-def write_assist_set(extra=()):
-    rows = [[f"{n} {WORDS[n % 4]}", INTENTS[n % 4].lower()] for n in range(200)]
-    return write_table("assist.csv", ["text", "label"], [*rows, *extra])
 
 
 def assert_same_run(first, second):
@@ -73,14 +70,6 @@ def test_epochs_can_be_logged_to_tensorboard(mintrec, quick):
     logged = EventAccumulator(str(run.seed_folder(0) / "tensorboard")).Reload().Scalars("task_loss")
     expected = [epoch["task_loss"] for epoch in run.finished_seeds()[0]["history"]]
     assert [event.value for event in logged] == pytest.approx(expected)
-
-
-def test_a_kept_assist_head_already_knows_the_labels(mintrec, quick):
-    settings = {"assist": {"data": write_assist_set(), "lr": 3e-3, "epochs": 8}, "train.lr": 1e-9}
-    runs = [
-        mmintent.train("text/mintrec", quick | settings | {"assist.keep_head": k}) for k in (1, 0)
-    ]
-    assert runs[0].metrics["test"]["accuracy"] > 0.8 > runs[1].metrics["test"]["accuracy"]
 
 
 def test_a_run_holds_what_the_interface_promises(mintrec, quick, cli, tmp_path, home):
@@ -163,18 +152,6 @@ def test_the_rate_falls_after_each_plateau():
         2,
         2,
     ]
-
-
-def test_assist_learning_teaches_the_encoder_and_drops_held_out_copies(mintrec, quick):
-    held_out = mmintent.load("mintrec")["test"]["text"][0]
-    path = write_assist_set([[held_out.upper(), "Thank"]])
-    few = quick | {"train.fraction": 0.01, "train.epochs": 20, "train.patience": 20}
-    without = mmintent.train("text/mintrec", few)
-    assist = {"assist.data": path, "assist.lr": 3e-3, "assist.epochs": 8}
-    helped = mmintent.train("text/mintrec", few | assist)
-    assert helped.manifest.counts["train"] == 4
-    assert helped.manifest.counts["assist_dropped: copy of a validation or test text"] == 1
-    assert helped.metrics["test"]["accuracy"] > without.metrics["test"]["accuracy"] + 0.1
 
 
 def test_a_changed_setting_neither_reuses_nor_overwrites(mintrec, quick, tmp_path):

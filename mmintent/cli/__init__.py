@@ -19,6 +19,10 @@ class _Commands(click.Group):
             raise
         except (UserError, OSError) as error:
             raise click.ClickException(for_terminal(str(error))) from None
+        except MemoryError:
+            raise click.ClickException(
+                "This machine has too little memory for that input."
+            ) from None
         except KeyboardInterrupt:
             click.echo("\nStopped. The same command goes on from here.", err=True)
             sys.exit(130)
