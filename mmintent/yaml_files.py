@@ -12,6 +12,11 @@ import yaml
 from mmintent.errors import UserError, suggest
 
 MAX_BYTES = 5_000_000
+_UNSEEN_CAUSES = {
+    b"\t": "The file has tabs: use spaces.",
+    "\N{NO-BREAK SPACE}".encode(): "The file has no-break spaces: type plain ones.",
+    b"```": "Delete the ``` lines around it.",
+}
 
 T = TypeVar("T")
 
@@ -50,11 +55,14 @@ class _TextLoader(yaml.BaseLoader):
 def read_yaml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise UserError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB for a YAML file.")
+    data = path.read_bytes()
     try:
-        content = yaml.load(path.read_bytes(), _TextLoader)
+        content = yaml.load(data, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{path}, line {line}: not valid YAML: {error.problem}.") from None
+        hints = (hint for found, hint in _UNSEEN_CAUSES.items() if found in data)
+        problem = " ".join([f"{error.problem}.", *hints])
+        raise UserError(f"{path}, line {line}: not valid YAML: {problem}") from None
     except yaml.YAMLError:
         raise UserError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:

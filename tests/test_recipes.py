@@ -63,7 +63,8 @@ def test_a_mistyped_setting_says_how_to_mend_it(override, message):
     ("content", "message"),
     [
         ("base: text/mintrec\ntrain.lr: 1\ntrain.lr: 2", "line 3.*given twice"),
-        ("train:\n\tlr: 1", "line 2"),
+        ("train:\n\tlr: 1", "line 2.*use spaces"),
+        ("base:\xa0text/mintrec\nseeds: 1", "no-break spaces"),
         ("base: r.yaml", "its own base"),
         ("corpus: mintrec", "method"),
         ("", "holds none"),

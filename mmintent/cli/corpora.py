@@ -75,7 +75,7 @@ def inspect(name: str, as_json: bool) -> None:
         later, earlier = pair.split("_in_")
         click.echo(f"{count:,} {later} rows have a text that is also in {earlier}.")
     if report["task"] == "regression":
-        return print_next("train", f"text/{report['name']}")
+        return print_next("train", f"best/{report['name']}")
     _print_findings(report["conflicting_labels"], "texts carry several labels", ["text", "labels"])
     columns = ["id", "text", "label", "suggested", "probability"]
     _print_findings(

@@ -61,10 +61,10 @@ def augment(**options: Any) -> None:
     total = sum(done.counts.values())
     click.echo(f"Wrote {total:,} utterances for {len(done.counts)} intents to {done.out}")
     if done.name in prepared_names():
-        settings = [f"assist.data={done.out}"] if options["out"] else []
+        settings = [f"assist.data={done.out if options['out'] else 'augment'}"]
         if options["fraction"] < 1:
             settings += [f"train.{key}={options[key]}" for key in ("fraction", "subset_seed")]
-        print_next("train", f"sdif-da/{done.name}", "modalities=text", *settings)
+        print_next("train", f"best/{done.name}", *settings)
     elif options["intents"].lower() == done.name:
         print_next("prepare", done.name)
     else:
