@@ -118,6 +118,12 @@ def _is_header(row: Iterable[Any], required: Headings) -> bool:
     return all(any(name_key(name) in keys for name in names) for names in required.values())
 
 
+def _likely_header(rows: Sequence[Sequence[Any]]) -> list[Any]:
+    """The first row with several cells, since a title has one."""
+    filled = [cells for row in rows if (cells := [cell for cell in row if str(cell).strip()])]
+    return max(filled, key=lambda cells: len(cells) > 1, default=[])
+
+
 def _no_header(path: Path, required: Headings, found: Sequence[Any]) -> MissingColumns:
     needed = ", ".join(headings[0] for headings in required.values())
     seen = some([clean_text(str(cell))[:80] for cell in found], 12) or "nothing"
@@ -160,9 +166,8 @@ def _delimited_rows(path: Path, required: Headings) -> NumberedRows:
             cells = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
             if _is_header(next(cells), required):
                 return _split_lines(path, lines[start:], start, separator)
-    raise _no_header(
-        path, required, [line for line in lines[:HEADER_SEARCH_ROWS] if line.strip()][:1]
-    )
+    top = [re.split(f"[{SEPARATORS}]", line[:1000]) for line in lines[:HEADER_SEARCH_ROWS]]
+    raise _no_header(path, required, _likely_header(top))
 
 
 def _split_lines(
@@ -296,5 +301,6 @@ def _sheet_rows(path: Path, required: Headings) -> NumberedRows:
             "Put the rows on one sheet, or save each split as a file of its own in one folder."
         )
     if not tables:
-        raise _no_header(path, required, next((rows[0] for rows in sheets.values() if rows), []))
+        top = [row for rows in sheets.values() for row in rows[:HEADER_SEARCH_ROWS]]
+        raise _no_header(path, required, _likely_header(top))
     return next(iter(tables.values()))

@@ -3,6 +3,8 @@
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import openpyxl
@@ -31,10 +33,9 @@ def examples(page):
     """Python blocks, and each command without the launcher or cluster that other tests give it."""
     text = page.read_text(encoding="utf-8")
     for language, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
-        if language == "python":
+        if language == "python" and not block.startswith("# "):
             yield block
-            continue
-        for line in re.findall(r"\bmmintent (.*)", block.replace("\\\n", " ")):
+        for line in re.findall(r"\bmmintent (.*)", block if language == "sh" else ""):
             yield shlex.split(line.replace(" --ray auto", ""), comments=True)
 
 
@@ -82,6 +83,27 @@ def test_a_pages_examples_run_in_order(page, readers_folder, tiny_encoders, cli)
             cli(*example, "--fps=1", *(f"--{key}={tiny_encoders[key]}" for key in media))
         else:
             cli(*example, *smaller.get(example[0], []))
+
+
+def test_the_method_and_corpus_that_the_manual_adds_work(encoder):
+    shutil.copytree(ROOT / "mmintent", "mmintent")
+    page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
+    for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
+        path = Path(name.replace("recipes/", "mmintent/data/recipes/"))
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a", encoding="utf-8") as file:
+            file.write(content)
+    for n in range(60):
+        path = Path("in", ("buy", "cancel")[n % 2], f"{n}.txt")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{WORDS[n % 2]} {n}", encoding="utf-8")
+    settings = [f"text.encoder={encoder}", "train.lr=3e-3", "train.epochs=12"]
+    program = (
+        "import mmintent; mmintent.prepare('orders', 'in');"
+        f"run = mmintent.train('peak/orders', {settings});"
+        "print(run.config.text.max_tokens, run.metrics['test']['accuracy'])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"40", b"1.0"]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -66,8 +66,8 @@ def test_quotation_marks_in_an_unquoted_tsv_are_text(tmp_path):
         ("t.csv", b"id,text,label\n1,caf\xe9,x\n", "row 2: not UTF-8"),
         (
             "t.csv",
-            b"id,words,label\n1,a,x\n",
-            "needs the columns id, text, label. It has: id,words",
+            b"A title\n\nid,words,label\n1,a,x\n",
+            "needs the columns id, text, label. It has: id, words, label",
         ),
         ("t.csv", b"id,text,Text,label\n1,a,b,x\n", "two columns named text"),
         ("t.csv", b"id,text,label\n", "no rows"),

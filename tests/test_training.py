@@ -36,7 +36,9 @@ def assert_same_run(first, second):
 
 @pytest.mark.parametrize("signal", ["audio", "video"])
 @pytest.mark.parametrize("method", method_names())
-def test_a_label_planted_in_one_medium_is_found_except_by_text(tmp_path, quick, method, signal):
+def test_a_label_planted_in_one_medium_is_found_by_each_method_that_takes_it(
+    tmp_path, quick, method, signal
+):
     mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", signal))
     run = mmintent.train(
         f"{method}/mintrec",
@@ -44,7 +46,7 @@ def test_a_label_planted_in_one_medium_is_found_except_by_text(tmp_path, quick, 
         | {"modalities": "text,audio,video", "train.epochs": 12, "model": SMALL.get(method, {})},
     )
     accuracy = run.metrics["test"]["accuracy"]
-    if method == "text":
+    if not run.config.media:
         assert accuracy < 0.45
         return
     assert accuracy > 0.9

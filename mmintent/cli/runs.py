@@ -25,6 +25,7 @@ overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE].
 seeds_option = click.option("--seeds", metavar="0,1,2", help="One model is trained for each.")
 ensemble_option = click.option("--ensemble", is_flag=True, help="Average all of the run's seeds.")
 SCORES_SHOWN = 5
+FEW_TEST_ROWS = 100
 
 
 @click.command()
@@ -54,6 +55,8 @@ def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str |
     if not is_main_process():
         return
     _print_scores(run.metrics)
+    if run.manifest.labels.names and (rows := run.manifest.counts["test"]) < FEW_TEST_ROWS:
+        click.echo(f"The test split has only {rows} rows, so each is {1 / rows:.2f} of accuracy.")
     click.echo(f"Wrote {run.folder}")
     if any(info.is_imported for info in run.manifest.features.values()):
         print_next("evaluate", run.folder, "--shuffle", next(iter(run.manifest.features)))
