@@ -27,7 +27,8 @@ class Text:
     encoder: Name = "google-bert/bert-base-uncased"
     max_tokens: Annotated[int, Meta(ge=4)] = 128
     # `auto` is the pooler where pre-training trained one (BERT, ALBERT), else the tokens' mean.
-    pooling: Literal["auto", "pooler", "mean"] = "auto"
+    # `cloze` is the state of a mask token where pre-training filled masks, else the mean.
+    pooling: Literal["auto", "pooler", "mean", "cloze"] = "auto"
     # This share of the layers, the lowest, keep their pre-trained weights, as do the embeddings.
     frozen_share: Share = 0.0
     # How many earlier turns of the dialogue follow the utterance, within `max_tokens`.

@@ -94,6 +94,9 @@ class Scaling(nn.Module):
 class Method(nn.Module):
     """A method is built as `Model(text, problem, settings)`. It owns no loop and no I/O."""
 
+    # Parameters under these names learn at `lr`, and the others `new_layers_factor` times as fast.
+    pretrained_parts: tuple[str, ...] = ("text.",)
+
     def __init__(self, problem: Problem) -> None:
         super().__init__()
         self.problem = problem
@@ -108,6 +111,9 @@ class Method(nn.Module):
 
     def forward(self, batch: Batch) -> Output:
         raise NotImplementedError
+
+    def start_from(self, batch: Batch) -> None:
+        """Sets any first weights that depend on the data, given a sample of the train rows."""
 
     def subspaces(self, batch: Batch) -> dict[str, Tensor]:
         """Named (B, d) representations for the report to draw, before and after training."""

@@ -7,10 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
 from mmintent.config import Text
 from mmintent.devices import loading_pretrained
+from mmintent.models import cloze
 from mmintent.models.interface import Steps
 from mmintent.models.layers import masked_mean
 
@@ -20,10 +21,13 @@ class TextEncoder(nn.Module):
         super().__init__()
         self.config, self.tokenizer = model.config, tokenizer
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model
-        self.width: int = model.config.hidden_size
+        self.is_cloze = _is_cloze(model.config, settings)
+        if self.is_cloze:
+            cloze.drop_vocabulary_layer(model)
         self.embedding_width: int = self.model.get_input_embeddings().embedding_dim
+        self.width: int = self.embedding_width if self.is_cloze else model.config.hidden_size
         self.uses_pooler = getattr(self.model, "pooler", None) is not None
-        if settings.pooling == "mean" or (
+        if settings.pooling in ("mean", "cloze") or (
             settings.pooling == "auto" and not _trained_pooler(model.config)
         ):
             self.freeze_pooler()
@@ -38,13 +42,15 @@ class TextEncoder(nn.Module):
         with loading_pretrained(settings.encoder, "text.encoder="), torch.random.fork_rng([]):
             # Weights that the checkpoint lacks, such as RoBERTa's pooler, start the same each time.
             torch.default_generator.manual_seed(0)
-            model = AutoModel.from_pretrained(settings.encoder, dtype=torch.float32)
+            kind = _model_kind(AutoConfig.from_pretrained(settings.encoder), settings)
+            model = kind.from_pretrained(settings.encoder, dtype=torch.float32)
             return cls(model, AutoTokenizer.from_pretrained(settings.encoder), settings)
 
     @classmethod
     def described_in(cls, folder: Path, settings: Text) -> "TextEncoder":
         """The encoder that `describe` wrote, with its weights still to be loaded."""
-        model = AutoModel.from_config(AutoConfig.from_pretrained(folder), dtype=torch.float32)
+        config = AutoConfig.from_pretrained(folder)
+        model = _model_kind(config, settings).from_config(config, dtype=torch.float32)
         return cls(model, AutoTokenizer.from_pretrained(folder), settings)
 
     def freeze_pooler(self) -> None:
@@ -70,9 +76,14 @@ class TextEncoder(nn.Module):
         """Token ids, and how many texts were cut. A `[SEP]` in a text stays text."""
 
         def encode(batch: Sequence[str], limit: int) -> list[list[int]]:
-            return self.tokenizer(
-                list(batch), truncation=True, max_length=limit, split_special_tokens=True
-            )["input_ids"]
+            options = {"truncation": True, "split_special_tokens": True}
+            if not self.is_cloze:
+                return self.tokenizer(list(batch), max_length=limit, **options)["input_ids"]
+            joined = [cloze.JOINER + text for text in batch]
+            rows = self.tokenizer(joined, max_length=limit - 1, **options)["input_ids"]
+            for ids in rows:
+                ids.insert(cloze.MASK_POSITION, self.tokenizer.mask_token_id)
+            return rows
 
         tokens = encode(texts, self.max_tokens)
         full = [
@@ -104,8 +115,18 @@ class TextEncoder(nn.Module):
         """Token ids, or their word embeddings, to (B, L, d) states and the (B, d) text vector."""
         given = "inputs_embeds" if text.values.is_floating_point() else "input_ids"
         output = self.model(**{given: text.values}, attention_mask=text.mask.long())
+        if self.is_cloze:
+            return Steps(output.logits, text.mask), output.logits[:, cloze.MASK_POSITION]
         states = Steps(output.last_hidden_state, text.mask)
         return states, output.pooler_output if self.uses_pooler else masked_mean(states)
+
+
+def _is_cloze(config: Any, settings: Text) -> bool:
+    return settings.pooling == "cloze" and cloze.can_fill_masks(config)
+
+
+def _model_kind(config: Any, settings: Text) -> Any:
+    return AutoModelForMaskedLM if _is_cloze(config, settings) else AutoModel
 
 
 def _trained_pooler(config: Any) -> bool:

@@ -19,7 +19,7 @@ from mmintent.schema import Labels
 from mmintent.text import name_key
 from mmintent.training import processes
 from mmintent.training.assist_sets import AssistSet
-from mmintent.training.loop import Loop
+from mmintent.training.loop import Loop, start_from_sample
 
 
 def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> text_method.Model:
@@ -40,6 +40,7 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
             return model
         rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: stage.max_rows])
         examples = Examples.from_texts(encoder, [data.texts[at] for at in rows], targets[rows])
+        start_from_sample(model, examples)
         checkpoint = cached.with_suffix(".checkpoint")
         Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
         processes.on_first(lambda: _store(model, cached, checkpoint))

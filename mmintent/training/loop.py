@@ -30,6 +30,7 @@ CHECKPOINT_RATIO = 30
 FIRST_CHECKPOINT_SECONDS = 2.0
 # Reading a loss makes the host wait for the device, so it is done only this often.
 LOSS_CHECK_STEPS = 25
+SAMPLE_ROWS = 64
 
 Epoch = dict[str, float]
 
@@ -247,11 +248,18 @@ class Loop:
         notice(f"{self.title}: resuming in epoch {epoch + 1}, after step {step}.")
 
 
+def start_from_sample(model: Method, examples: Examples) -> None:
+    rows = np.random.default_rng(0).permutation(len(examples))[:SAMPLE_ROWS]
+    model.eval().start_from(examples.batch(rows, model.device))
+
+
 def _parameter_groups(model: Method, stage: Stage) -> list[dict[str, Any]]:
     groups = defaultdict(list)
     for name, weights in model.named_parameters():
         if weights.requires_grad:
-            lr = stage.lr * (1 if name.startswith("text.") else stage.new_layers_factor)
+            lr = stage.lr * (
+                1 if name.startswith(model.pretrained_parts) else stage.new_layers_factor
+            )
             # Biases and norms are not decayed.
             groups[lr, stage.weight_decay if weights.ndim > 1 else 0.0].append(weights)
     return [

@@ -29,7 +29,7 @@ from mmintent.store import run as stored
 from mmintent.store.run import Run
 from mmintent.training import processes
 from mmintent.training.assist import assist, keep_head
-from mmintent.training.loop import Loop, best_epoch
+from mmintent.training.loop import Loop, best_epoch, start_from_sample
 from mmintent.training.plan import Plan, make_plan
 from mmintent.training.processes import on_first, shared_logits
 from mmintent.training.tracking import epoch_logger
@@ -116,6 +116,7 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     # On the CPU whether or not the assist stage ran, so that a method is built the same way.
     encoder.cpu()
     model = build_model(config, encoder, plan.problem)
+    start_from_sample(model, train)
     if assisted and config.assist.keep_head:
         keep_head(model, assisted)
     for name, media in config.media.items():

@@ -5,7 +5,7 @@ method: best
 modalities: text
 text:
   encoder: FacebookAI/roberta-base
-  pooling: mean
+  pooling: cloze
   frozen_share: 0.5
 train:
   lr: 1e-4

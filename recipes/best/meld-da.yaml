@@ -1,1 +1,2 @@
+text.pooling: mean
 train: {epochs: 2, batch_size: 32}

@@ -1,1 +1,1 @@
-train: {epochs: 3, batch_size: 32}
+train: {epochs: 2, batch_size: 32}

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import nn
 
 from mmintent.config import Share
+from mmintent.models.cloze import word_vectors
 from mmintent.models.interface import Batch, Method, Output, Problem
 from mmintent.models.text_encoder import TextEncoder
 
@@ -23,6 +25,18 @@ class Model(Method):
         self.head = nn.Sequential(
             nn.Dropout(settings.dropout), nn.Linear(text.width, problem.outputs)
         )
+        self.starts_from_names = text.is_cloze and bool(problem.labels.names)
+        if self.starts_from_names:
+            self.pretrained_parts = ("text.", "head.")
+
+    @torch.no_grad()
+    def start_from(self, batch: Batch) -> None:
+        if self.starts_from_names:
+            names = self.problem.labels.names[: self.problem.outputs]
+            weight, bias = self.head.parameters()
+            weight.copy_(word_vectors(self.text.model, self.text.tokenizer, names))
+            # Pre-training favours common words, so each label is set level on an average row.
+            bias.copy_(-weight @ self.text(batch.tokens)[1].mean(0))
 
     def forward(self, batch: Batch) -> Output:
         _, vector = self.text(batch.tokens)
