@@ -83,7 +83,6 @@ class Assist(Stage):
     data: Name = "none"
     epochs: Count = 1
     dropout: Share = 0.3
-    check_labels: bool = False
     # A larger set is sampled down to this many rows, afresh for each seed.
     max_rows: Count = 1_000_000
     # For `text` and `best`, whose heads have the same shape.

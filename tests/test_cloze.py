@@ -37,7 +37,7 @@ def test_the_head_starts_as_the_language_models_own_choice_among_the_labels(fill
     model = build_model(Config("text", "any"), text, Problem(labels, {})).eval()
     texts = ["one two", "three six", "five five"]
     batch = Examples.from_texts(text, texts).batch(np.arange(3), torch.device("cpu"))
-    model.start_from(batch)
+    model.start_from(batch.tokens)
 
     given = text.tokenizer([f"[MASK]: {words}" for words in texts], return_tensors="pt")
     words = text.tokenizer.convert_tokens_to_ids(["red", "green", "blue"])
@@ -50,7 +50,10 @@ def test_the_head_starts_as_the_language_models_own_choice_among_the_labels(fill
 
 
 def test_a_cloze_run_reloads_and_keeps_to_its_length(filler, mintrec, quick):
-    settings = {"text": {"encoder": filler, "pooling": "cloze", "max_tokens": 12}, "train.epochs": 1}
+    settings = {
+        "text": {"encoder": filler, "pooling": "cloze", "max_tokens": 12},
+        "train.epochs": 1,
+    }
     run = mmintent.train("best/mintrec", quick | settings)
     assert mmintent.evaluate(run)["test"] == run.metrics["test"]
     [short, long], cut = TextEncoder.pretrained(run.config.text).tokenize(["[MASK]", "one " * 9])

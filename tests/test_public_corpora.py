@@ -112,6 +112,7 @@ def test_the_published_utterances_are_downloaded(mirror, encoder):
     counts = run.manifest.counts
     assert sum(n for key, n in counts.items() if key.startswith("assist")) == 25_000
     assert counts["assist_dropped: copy of a validation or test text"] > 0
+    assert all(b"from all three splits" in p.read_bytes() for p in mmintent.report(run, "r.html"))
 
 
 def test_meld_da_layouts_agree(shared, mirror, tmp_path, capsys):

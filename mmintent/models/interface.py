@@ -112,8 +112,8 @@ class Method(nn.Module):
     def forward(self, batch: Batch) -> Output:
         raise NotImplementedError
 
-    def start_from(self, batch: Batch) -> None:
-        """Sets any first weights that depend on the data, given a sample of the train rows."""
+    def start_from(self, tokens: Steps) -> None:
+        """Sets any first weights that depend on the data, given a sample of the train texts."""
 
     def subspaces(self, batch: Batch) -> dict[str, Tensor]:
         """Named (B, d) representations for the report to draw, before and after training."""

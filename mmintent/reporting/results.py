@@ -17,6 +17,7 @@ PUBLISHED = workspace.BUNDLED / "published.yaml"
 UNSCALED = ("mae", "correlation")
 SIGNIFICANCE = 0.05
 MISTAKES = 15
+ASSIST_SETS = {"published": "SDIF-DA's, prompted from all three splits"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ def main_table(group: Group) -> Table:
         ]
         for entry in group.entries
     ]
+    sets = [entry.run.config.assist.data for entry in group.entries]
+    if set(sets) != {"none"}:
+        header.append("assist set")
+        for row, data in zip(rows, sets, strict=True):
+            row.append(ASSIST_SETS.get(data, Path(data).name))
     return Table(f"{group.title}: results", header, rows)
 
 

@@ -61,7 +61,6 @@ def _section(group: Group) -> dict[str, Any]:
         "has_classes": bool(first.labels.names),
         "tables": tables,
         "low_resource": plots.low_resource_curves(group),
-        "published_assist": any(e.run.config.assist.data == "published" for e in group.entries),
         "runs": [_details(entry) for entry in group.entries],
     }
 

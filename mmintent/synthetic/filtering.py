@@ -72,7 +72,9 @@ def filter(file: str | Path, corpus: str, out: str | Path, check_labels: bool = 
     return Filtered(out, len(rows), cleaned.dropped, _reports(cleaned, data, train_rows))
 
 
-def clean_table(path: Path, corpus: Corpus, train_rows: np.ndarray, check_labels: bool) -> Cleaned:
+def clean_table(
+    path: Path, corpus: Corpus, train_rows: np.ndarray, check_labels: bool = False
+) -> Cleaned:
     """Only `train_rows` of the train split have a say, so a low-resource run learns no more."""
     indices = corpus.labels.indices()
     # A finer label keeps its own name; a code or another spelling takes the corpus's.

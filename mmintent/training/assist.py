@@ -24,7 +24,7 @@ from mmintent.training.loop import Loop, start_from_sample
 
 def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> text_method.Model:
     """Trains `encoder` in place, and returns it with its head. The result is cached."""
-    stage = replace(config.assist, data="none", check_labels=False, keep_head=False)
+    stage = replace(config.assist, data="none", keep_head=False)
     machine = [best_device().type, fast_precision()]
     text = replace(config.text, encoder=weights_digest(encoder), context=0)
     key = workspace.digest([text, stage, data.texts, data.labels, seed, machine])

@@ -92,12 +92,17 @@ def _from_table(path: Path, config: Config, corpus: Corpus, train_rows: np.ndarr
     train_texts = corpus.splits["train"]["text"].take(train_rows).to_pylist()
     if unseen := utterances.unseen_demonstrations(path, train_texts):
         problem = f"{path} was prompted with {unseen:,} rows that this run does not train on"
+        command = _augment_command(config)
         if config.assist.data == "augment":
+            raise UserError(f"{problem}: {corpus.name} has changed. Run: {command}")
+        known = [*train_texts, *corpus.held_out_keys]
+        if leaked := unseen - utterances.unseen_demonstrations(path, known):
             raise UserError(
-                f"{problem}: {corpus.name} has changed. Run: {_augment_command(config)}"
+                f"{path} was prompted with {leaked:,} texts that are now in validation or test. "
+                f"Run: {command} --out {path}"
             )
         notice(f"{problem}, so the scores may flatter it.")
-    cleaned = clean_table(path, corpus, train_rows, config.assist.check_labels)
+    cleaned = clean_table(path, corpus, train_rows)
     texts, labels = [row.text for row in cleaned.rows], [row.label for row in cleaned.rows]
     return AssistSet(texts, labels, cleaned.dropped, unseen)
 

@@ -4,7 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -250,7 +250,7 @@ class Loop:
 
 def start_from_sample(model: Method, examples: Examples) -> None:
     rows = np.random.default_rng(0).permutation(len(examples))[:SAMPLE_ROWS]
-    model.eval().start_from(examples.batch(rows, model.device))
+    model.eval().start_from(replace(examples, media={}).batch(rows, model.device).tokens)
 
 
 def _parameter_groups(model: Method, stage: Stage) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from torch import nn
 
 from mmintent.config import Share
 from mmintent.models.cloze import word_vectors
-from mmintent.models.interface import Batch, Method, Output, Problem
+from mmintent.models.interface import Batch, Method, Output, Problem, Steps
 from mmintent.models.text_encoder import TextEncoder
 
 MODALITIES = ("text",)
@@ -30,13 +30,13 @@ class Model(Method):
             self.pretrained_parts = ("text.", "head.")
 
     @torch.no_grad()
-    def start_from(self, batch: Batch) -> None:
+    def start_from(self, tokens: Steps) -> None:
         if self.starts_from_names:
             names = self.problem.labels.names[: self.problem.outputs]
             weight, bias = self.head.parameters()
             weight.copy_(word_vectors(self.text.model, self.text.tokenizer, names))
             # Pre-training favours common words, so each label is set level on an average row.
-            bias.copy_(-weight @ self.text(batch.tokens)[1].mean(0))
+            bias.copy_(-weight @ self.text(tokens)[1].mean(0))
 
     def forward(self, batch: Batch) -> Output:
         _, vector = self.text(batch.tokens)
