@@ -44,6 +44,7 @@ def readers_folder(prepared, home, encoder, server, monkeypatch):
     """The files that the manual speaks of, small. A folder with a hub name stands in for it."""
     shutil.copytree(prepared, home)
     links = dict.fromkeys(TEXT_ENCODERS, encoder) | {"mmintent/data": workspace.BUNDLED}
+    links["downloads"] = prepared.parent
     links[TRANSCRIBER] = snapshot_download(
         "openai/whisper-tiny", allow_patterns=["*.json", "*.txt", "*.safetensors"]
     )

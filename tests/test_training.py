@@ -254,6 +254,12 @@ def test_a_suite_skips_the_runs_that_are_done(mintrec, quick, cli):
     assert first.stderr.count("Seed 0, epoch 1") == second.stderr.count("already trained") == 12
 
 
+def test_a_suite_names_all_that_it_lacks_before_any_run(mintrec, cli, home):
+    message = cli("suite", "duodn-main", fails=True).stderr
+    assert message.count("prepare meld-da") == message.count("augment --intents mintrec") == 1
+    assert not (home / "runs").exists()
+
+
 def test_an_ensemble_averages_its_seeds_logits(mintrec, quick, cli):
     run = mmintent.train("best/mintrec", quick | {"train.epochs": 1}, seeds=[0, 1])
 

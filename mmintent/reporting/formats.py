@@ -13,6 +13,7 @@ _LATEX = str.maketrans(
     # After a line break, these would be read as its options.
     | {"[": "{[}", "*": "{*}"}
 )
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _FIGURE = re.compile(r"([+-]?\d+(?:\.\d+)?)(?: ± (\d+\.\d+))?")
 
 
@@ -29,15 +30,20 @@ def markdown(tables: list[Table]) -> str:
 
 
 def latex(tables: list[Table]) -> str:
-    lines = [r"% Needs \usepackage{booktabs}."]
+    lines = [r"% Needs \usepackage{booktabs,graphicx}."]
     for table in tables:
         header, *rows = (
             " & ".join(cell.translate(_LATEX) for cell in row) + r" \\"
             for row in (table.header, *table.rows)
         )
         lines += [r"\begin{table}", rf"\caption{{{table.title.translate(_LATEX)}}}"]
-        lines += [rf"\begin{{tabular}}{{{'l' * len(table.header)}}}", r"\toprule", header]
-        lines += [r"\midrule", *rows, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""]
+        lines += [
+            _SHRINK_TO_FIT,
+            rf"\begin{{tabular}}{{{'l' * len(table.header)}}}",
+            r"\toprule",
+            header,
+        ]
+        lines += [r"\midrule", *rows, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""]
     return "\n".join(lines)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from mmintent.cluster import require_ray, spread
 from mmintent.config import Config
 from mmintent.console import notice
+from mmintent.errors import UserError, some
 from mmintent.recipe_files import Overrides, Seeds, load_suite
 from mmintent.store.run import Run
 from mmintent.store.suite import write_suite
@@ -32,10 +33,16 @@ def suite(
     """
     require_ray(ray)
     cells = load_suite(name, overrides, seeds).cells
-    tasks = [
-        (f"Run {number} of {len(cells)}: {row}, {column}", check_inputs(config)[0])
-        for number, ((row, column), config) in enumerate(cells.items(), start=1)
-    ]
+    tasks, problems = [], {}
+    for number, ((row, column), config) in enumerate(cells.items(), start=1):
+        try:
+            tasks.append(
+                (f"Run {number} of {len(cells)}: {row}, {column}", check_inputs(config)[0])
+            )
+        except UserError as error:
+            problems[str(error)] = None
+    if problems:
+        raise UserError(some(list(problems), 8, "\n\n"))
     done = dict(spread(_train_cell, tasks, ray))
     runs: dict[str, dict[str, Run]] = {}
     for at, (row, column) in enumerate(cells):
