@@ -22,7 +22,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 TEXT_ENCODERS = [
     "FacebookAI/roberta-base",
-    "FacebookAI/roberta-large",
     "google-bert/bert-base-uncased",
     "google-bert/bert-large-uncased",
     "sentence-transformers/all-MiniLM-L6-v2",

@@ -33,16 +33,16 @@ def suite(
     """
     require_ray(ray)
     cells = load_suite(name, overrides, seeds).cells
-    tasks, problems = [], {}
+    tasks, problems = [], []
     for number, ((row, column), config) in enumerate(cells.items(), start=1):
         try:
             tasks.append(
                 (f"Run {number} of {len(cells)}: {row}, {column}", check_inputs(config)[0])
             )
         except UserError as error:
-            problems[str(error)] = None
+            problems.append(str(error))
     if problems:
-        raise UserError(some(list(problems), 8, "\n\n"))
+        raise UserError(some(list(dict.fromkeys(problems)), 8, "\n\n"))
     done = dict(spread(_train_cell, tasks, ray))
     runs: dict[str, dict[str, Run]] = {}
     for at, (row, column) in enumerate(cells):

@@ -1,10 +1,11 @@
 note: |
-  RoBERTa with its lower half frozen, mean pooling, an out-of-scope threshold fitted on validation,
-  and the assist stage's head kept. It reads the text alone unless `modalities` asks for more.
+  RoBERTa with its lower half frozen, an out-of-scope threshold fitted on validation, and the assist
+  stage's head kept. It reads the text alone unless `modalities` asks for more.
 method: best
 modalities: text
 text:
   encoder: FacebookAI/roberta-base
+  # Of use where rows are few, so some larger corpora take the mean, which is cheaper.
   pooling: cloze
   frozen_share: 0.5
 train:

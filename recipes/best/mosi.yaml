@@ -1,1 +1,3 @@
-train.epochs: 6
+note: These settings follow the other corpora's, and were not measured on this one.
+text.pooling: mean
+train: {epochs: 4, batch_size: 32}
