@@ -34,7 +34,9 @@ def examples(page):
     for language, block in re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL):
         if language == "python" and not block.startswith("# "):
             yield block
-        for line in re.findall(r"\bmmintent (.*)", block if language == "sh" else ""):
+        for line in re.findall(
+            r"\bmmintent (.*)", block.replace("\\\n", " ") if language == "sh" else ""
+        ):
             yield shlex.split(line.replace(" --ray auto", ""), comments=True)
 
 
