@@ -1,19 +1,24 @@
 """Notices and progress, on stderr: a bar on a terminal, sparse lines in a log."""
 
 import os
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from mmintent.text import for_terminal
-
 LOG_INTERVAL_SECONDS = 30
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def is_main_process() -> bool:
     """Of the processes that a launcher starts, the first one speaks and writes for all."""
     return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
+def for_terminal(text: str) -> str:
+    """An id or a file's name is kept as it is, and could otherwise move the cursor or worse."""
+    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def notice(message: str) -> None:

@@ -12,7 +12,6 @@ _WINDOWS_PUNCTUATION = {
     code: bytes([code]).decode("cp1252", errors="ignore") for code in range(0x80, 0xA0)
 }
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _APOSTROPHES = re.compile("['’‘`]")
 _PUNCTUATION = regex.compile(r"\p{P}+")
 _WORD_JOINERS = re.compile(r"\s+|(?<=[^\W\d])[-_](?=[^\W\d])")
@@ -24,11 +23,6 @@ def clean_text(text: str) -> str:
         text = _INVISIBLE.sub("", text.translate(_WINDOWS_PUNCTUATION))
         text = unicodedata.normalize("NFC", text)
     return " ".join(text.split())
-
-
-def for_terminal(text: str) -> str:
-    """An id or a file's name is kept as it is, and could otherwise move the cursor or worse."""
-    return _CONTROL.sub("\N{REPLACEMENT CHARACTER}", text)
 
 
 def text_key(text: str) -> str:

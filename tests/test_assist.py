@@ -28,6 +28,15 @@ def test_assist_learning_teaches_the_encoder_and_drops_held_out_copies(mintrec, 
     assert helped.metrics["test"]["accuracy"] > without.metrics["test"]["accuracy"] + 0.1
 
 
+def test_a_checkpoint_left_beside_a_finished_stage_is_removed(mintrec, quick, home):
+    quick |= {"assist.data": write_assist_set(), "train.epochs": 1}
+    mmintent.train("text/mintrec", quick, out="first")
+    left = next(home.glob("cache/assist-*.safetensors")).with_suffix(".checkpoint")
+    left.touch()
+    mmintent.train("text/mintrec", quick, out="second")
+    assert not left.exists()
+
+
 def test_a_large_set_is_sampled_down(mintrec, quick, monkeypatch):
     real_run, sizes = loop.Loop.run, []
     monkeypatch.setattr(loop.Loop, "run", lambda s: sizes.append(len(s.examples)) or real_run(s))

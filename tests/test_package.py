@@ -55,7 +55,7 @@ def test_a_wheel_built_from_the_sdist_does_the_main_job(tmp_path, server, encode
         packed = set(wheel.namelist())
     data = [path for folder in ("prompts", "recipes") for path in (ROOT / folder).rglob("*.yaml")]
     expected = {f"mmintent/data/{path.relative_to(ROOT).as_posix()}" for path in data}
-    assert expected | {"mmintent/data/sources.tsv"} <= packed
+    assert expected | {"mmintent/data/sample/utterances.tsv", "mmintent/data/sources.tsv"} <= packed
 
     command = [sys.executable, "-c", MAIN_JOB, encoder]
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "installed")}

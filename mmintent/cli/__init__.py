@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from mmintent.cli import corpora, features, runs, utterances
+from mmintent.console import for_terminal
 from mmintent.errors import UserError
-from mmintent.text import for_terminal
 from mmintent.version import __version__
 
 

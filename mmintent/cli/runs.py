@@ -14,9 +14,8 @@ from mmintent.cli.output import (
     ray_option,
     transcriber_option,
 )
-from mmintent.console import is_main_process
+from mmintent.console import for_terminal, is_main_process
 from mmintent.errors import UserError, bullets
-from mmintent.text import for_terminal
 
 if TYPE_CHECKING:
     from mmintent.inference.prediction import Prediction

@@ -42,8 +42,9 @@ class TextEncoder(nn.Module):
         with loading_pretrained(settings.encoder, "text.encoder="), torch.random.fork_rng([]):
             # Weights that the checkpoint lacks, such as RoBERTa's pooler, start the same each time.
             torch.default_generator.manual_seed(0)
-            kind = _model_kind(AutoConfig.from_pretrained(settings.encoder), settings)
-            model = kind.from_pretrained(settings.encoder, dtype=torch.float32)
+            config = AutoConfig.from_pretrained(settings.encoder)
+            kind = _model_kind(config, settings)
+            model = kind.from_pretrained(settings.encoder, config=config, dtype=torch.float32)
             return cls(model, AutoTokenizer.from_pretrained(settings.encoder), settings)
 
     @classmethod

@@ -33,24 +33,25 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
     torch.manual_seed(seed)
     problem = Problem(Labels(tuple(names.tolist())), {})
     model = text_method.Model(encoder, problem, text_method.Settings(stage.dropout))
+    checkpoint = cached.with_suffix(".checkpoint")
     with processes.exclusive(cached, wait=True):
         if processes.on_first(cached.exists):
             notice(f"Seed {seed}, assist: reusing {cached}")
             load_model(model, cached)
-            return model
-        rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: stage.max_rows])
-        examples = Examples.from_texts(encoder, [data.texts[at] for at in rows], targets[rows])
-        start_from_sample(model, examples)
-        checkpoint = cached.with_suffix(".checkpoint")
-        Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
-        processes.on_first(lambda: _store(model, cached, checkpoint))
+        else:
+            rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: stage.max_rows])
+            examples = Examples.from_texts(encoder, [data.texts[at] for at in rows], targets[rows])
+            start_from_sample(model, examples)
+            Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
+            processes.on_first(lambda: _store(model, cached))
+        # Also on reuse, since a kill can fall between storing the result and this.
+        processes.on_first(lambda: workspace.remove_file(checkpoint))
     return model
 
 
-def _store(model: Method, cached: Path, checkpoint: Path) -> None:
+def _store(model: Method, cached: Path) -> None:
     with workspace.replacing_file(cached) as draft:
         save_model(model, str(draft))
-    workspace.remove_file(checkpoint)
 
 
 @torch.no_grad()

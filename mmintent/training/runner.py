@@ -116,7 +116,8 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     # On the CPU whether or not the assist stage ran, so that a method is built the same way.
     encoder.cpu()
     model = build_model(config, encoder, plan.problem)
-    start_from_sample(model, train)
+    if not resumes:
+        start_from_sample(model, train)
     if assisted and config.assist.keep_head:
         keep_head(model, assisted)
     for name, media in config.media.items():
