@@ -3,10 +3,13 @@ import pytest
 
 import mmintent
 from mmintent import UserError
-from mmintent.config import Text
+from mmintent.config import Config, Text
 from mmintent.inference.context import Turn, earlier_turns
+from mmintent.inference.corpus_rows import join_features
 from mmintent.models.registry import method_names
 from mmintent.models.text_encoder import TextEncoder
+from mmintent.schema import SPLITS
+from mmintent.store.corpus import open_corpus
 from tests.sources import write_mintrec, write_table
 from tests.tiny_models import SMALL
 
@@ -39,6 +42,21 @@ def test_earlier_turns_stay_in_their_dialogue_and_mark_who_spoke():
     ]
     expected = [["them: second", "me: first"], [], [], ["them: first"], ["third", "second"], [], []]
     assert earlier_turns(turns, 2) == expected
+
+
+def test_training_reads_no_held_out_turn():
+    splits = ["train", "test", "train", "train", "dev", "train", "test", "dev"]
+    words = ["one", "two", "three", "four", "five", "six", "seven", "eight"]
+    rows = [[at, words[at], "ab"[at > 2], split, "d", at] for at, split in enumerate(splits)]
+    mmintent.prepare("talk", write_table("dialogue.csv", HEADER, rows))
+    corpus, config = open_corpus("talk"), Config("text", "talk", text=Text(context=2))
+    chosen = {split: np.arange(len(corpus.splits[split])) for split in SPLITS}
+    found, _ = join_features(corpus, chosen, {}, config)
+    assert {split: rows.contexts for split, rows in found.items()} == {
+        "train": [[], [], ["three"], []],
+        "validation": [["four", "three"], ["seven", "six"]],
+        "test": [["one"], ["six", "five"]],
+    }
 
 
 def test_context_gives_way_to_the_utterance(encoder):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple
 
 from mmintent.text import name_key
@@ -12,12 +13,14 @@ class Turn(NamedTuple):
     dialogue_id: str | None = None
     turn: int | None = None
     speaker: str | None = None
+    is_held_out: bool = False
 
 
 def earlier_turns(turns: Iterable[Turn], count: int) -> list[list[str]]:
     """For each turn, up to `count` before it in its dialogue, the latest first.
 
-    Turns without a number keep the order that they came in.
+    Turns without a number keep the order that they came in. A dialogue can span splits, as
+    MELD-DA's do, so the context of a turn that is trained on ends at the first that is held out.
     """
     turns = list(turns)
     dialogues = defaultdict(list)
@@ -29,8 +32,10 @@ def earlier_turns(turns: Iterable[Turn], count: int) -> list[list[str]]:
         if all(turns[at].turn is not None for at in members):
             members.sort(key=lambda at: turns[at].turn or 0)
         for place, at in enumerate(members):
-            before = reversed(members[max(0, place - count) : place])
-            contexts[at] = [_marked(turns[other], turns[at].speaker) for other in before]
+            before = [turns[other] for other in reversed(members[max(0, place - count) : place])]
+            if not turns[at].is_held_out:
+                before = list(takewhile(lambda earlier: not earlier.is_held_out, before))
+            contexts[at] = [_marked(earlier, turns[at].speaker) for earlier in before]
     return contexts
 
 

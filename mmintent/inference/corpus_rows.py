@@ -11,8 +11,11 @@ from mmintent.errors import UserError, some
 from mmintent.inference.context import Turn, earlier_turns
 from mmintent.inference.examples import Examples, Track
 from mmintent.models.text_encoder import TextEncoder
+from mmintent.schema import SPLITS
 from mmintent.store.corpus import Corpus
 from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
+
+TURN_COLUMNS = ["text", "dialogue_id", "turn", "speaker"]
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,14 @@ class Rows:
 
 
 def _contexts(corpus: Corpus, count: int) -> dict[str, list[str]]:
-    """By id. A neighbour can lie in any split, since MELD-DA splits its dialogues by utterance."""
+    """By id."""
     if not count:
         return {}
-    turns = map(Turn, *map(corpus.column, Turn._fields))
+    turns = (
+        Turn(**row, is_held_out=split != "train")
+        for split in SPLITS
+        for row in corpus.splits[split].select(TURN_COLUMNS).to_pylist()
+    )
     contexts = earlier_turns(turns, count)
     if not any(contexts):
         raise UserError(
