@@ -55,7 +55,7 @@ def recipes(recipe: str | Path | None = None) -> list[str] | Recipe:
     """The names of the shipped recipes, or one recipe resolved."""
     if recipe is not None:
         return load_recipe(recipe)
-    corpora = read_yaml(FOLDER / "corpora.yaml")
+    corpora = read_yaml(workspace.BUILT_IN_CORPORA)
     return [f"{method}/{corpus}" for method in _methods() for corpus in corpora]
 
 
@@ -64,7 +64,7 @@ def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
     settings |= flat_overrides(overrides)
     corpus = str(settings.get("corpus", "")).lower()
     # Length limits follow the corpus that is used, not the one that the recipe was named for.
-    limits = flatten(read_yaml(FOLDER / "corpora.yaml").get(corpus) or {})
+    limits = flatten(read_yaml(workspace.BUILT_IN_CORPORA).get(corpus) or {})
     config = load_settings(Config, limits | settings)
     if "text" not in config.modalities:
         wanted = ",".join(("text", *config.modalities))

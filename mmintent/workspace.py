@@ -14,6 +14,8 @@ import msgspec
 from mmintent.errors import UserError
 
 BUNDLED = Path(__file__).parent / "data"
+# The built-in corpora, each with its length limits.
+BUILT_IN_CORPORA = BUNDLED / "recipes" / "corpora.yaml"
 
 T = TypeVar("T")
 

@@ -14,9 +14,10 @@ import mmintent
 from mmintent import UserError, downloads
 from mmintent.corpora.preparation import READERS
 from mmintent.schema import COLUMNS
-from mmintent.store.corpus import BUILT_IN, open_corpus
+from mmintent.store.corpus import open_corpus
 from mmintent.store.features import open_features
 from mmintent.tables import read_table
+from mmintent.workspace import BUILT_IN_CORPORA
 from mmintent.yaml_files import read_yaml
 from tests.sources import (
     MINTREC_COLUMNS,
@@ -63,7 +64,7 @@ def mirror(shared, tmp_path, monkeypatch):
 
 
 def test_every_built_in_name_has_a_reader():
-    assert READERS.keys() == read_yaml(BUILT_IN).keys()
+    assert READERS.keys() == read_yaml(BUILT_IN_CORPORA).keys()
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

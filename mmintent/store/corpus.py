@@ -18,8 +18,6 @@ from mmintent.yaml_files import read_yaml
 FORMAT_VERSION = 1
 MANIFEST = "corpus.json"
 BOXES = "boxes.parquet"
-# The built-in corpora, each with its length limits.
-BUILT_IN = workspace.BUNDLED / "recipes" / "corpora.yaml"
 
 
 @dataclass(frozen=True)
@@ -86,7 +84,7 @@ def is_prepared(name: str) -> bool:
 def open_corpus(name: str) -> Corpus:
     name = workspace.checked_name(name)
     if not is_prepared(name):
-        source = "" if name in read_yaml(BUILT_IN) else " --source TABLE"
+        source = "" if name in read_yaml(workspace.BUILT_IN_CORPORA) else " --source TABLE"
         others = f" (it has {some(prepared_names(), 10)})" if prepared_names() else ""
         raise UserError(
             f"There is no corpus {name} in {workspace.home()}{others}. "
