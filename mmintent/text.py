@@ -37,3 +37,8 @@ def name_key(name: str) -> str:
     """Equal for spellings of one label or column: `Ask for help`, ` ask-for-help.`."""
     folded = unicodedata.normalize("NFKC", clean_text(name)).casefold()
     return _WORD_JOINERS.sub("", folded).removesuffix(".")
+
+
+def without_all_caps(text: str) -> str:
+    """MOSI and some transcribers write only capitals, which a cased encoder cuts into fragments."""
+    return text.lower() if text.isupper() else text

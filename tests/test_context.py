@@ -66,6 +66,19 @@ def test_context_gives_way_to_the_utterance(encoder):
     assert text.tokenizer.decode(joined) == "[CLS] one two three [SEP] red [SEP] blue"
 
 
+def test_a_cased_encoder_reads_all_capitals_as_lower_case(encoder):
+    text = TextEncoder.pretrained(Text(str(encoder)))
+    text.tokenizer.backend_tokenizer.normalizer = None
+    tokens, _ = text.tokenize(["ONE TWO", "ONE two"])
+    _, marked = earlier_turns([Turn("RED", "d", 1, "Ann"), Turn("ONE TWO", "d", 2, "Ann")], 1)
+    joined = text.with_context(tokens, [["BLUE"], []])
+    assert marked == ["me: red"]
+    assert text.tokenizer.batch_decode(joined) == [
+        "[CLS] one two [SEP] blue [SEP]",
+        "[CLS] [UNK] two [SEP]",
+    ]
+
+
 @pytest.mark.parametrize("method", method_names())
 def test_every_method_finds_a_label_in_the_turn_before(dialogues, quick, method):
     quick |= {"modalities": "text", "text.context": 1, "train.epochs": 8, "train.lr": 2e-3}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import takewhile
 from typing import NamedTuple
 
-from mmintent.text import name_key
+from mmintent.text import name_key, without_all_caps
 
 
 class Turn(NamedTuple):
@@ -44,4 +44,5 @@ def _marked(earlier: Turn, speaker: str | None) -> str:
     if not (earlier.speaker and speaker):
         return earlier.text
     is_same = name_key(earlier.speaker) == name_key(speaker)
-    return f"{'me' if is_same else 'them'}: {earlier.text}"
+    # Once marked, a turn in capitals would no longer be wholly so.
+    return f"{'me' if is_same else 'them'}: {without_all_caps(earlier.text)}"

@@ -14,6 +14,7 @@ from mmintent.devices import loading_pretrained
 from mmintent.models import cloze
 from mmintent.models.interface import Steps
 from mmintent.models.layers import masked_mean
+from mmintent.text import without_all_caps
 
 
 class TextEncoder(nn.Module):
@@ -76,16 +77,17 @@ class TextEncoder(nn.Module):
     def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], int]:
         """Token ids, and how many texts were cut. A `[SEP]` in a text stays text."""
 
-        def encode(batch: Sequence[str], limit: int) -> list[list[int]]:
+        def encode(batch: list[str], limit: int) -> list[list[int]]:
             options = {"truncation": True, "split_special_tokens": True}
             if not self.is_cloze:
-                return self.tokenizer(list(batch), max_length=limit, **options)["input_ids"]
+                return self.tokenizer(batch, max_length=limit, **options)["input_ids"]
             joined = [cloze.JOINER + text for text in batch]
             rows = self.tokenizer(joined, max_length=limit - 1, **options)["input_ids"]
             for ids in rows:
                 ids.insert(cloze.MASK_POSITION, self.tokenizer.mask_token_id)
             return rows
 
+        texts = [without_all_caps(text) for text in texts]
         tokens = encode(texts, self.max_tokens)
         full = [
             text for text, ids in zip(texts, tokens, strict=True) if len(ids) == self.max_tokens
@@ -99,7 +101,8 @@ class TextEncoder(nn.Module):
         if not texts:
             return tokens
         options = {"add_special_tokens": False, "split_special_tokens": True, "truncation": True}
-        encoded = self.tokenizer(texts, max_length=self.max_tokens, **options)["input_ids"]
+        readable = [without_all_caps(text) for text in texts]
+        encoded = self.tokenizer(readable, max_length=self.max_tokens, **options)["input_ids"]
         separators = (self.tokenizer.sep_token_id, self.tokenizer.eos_token_id)
         separator = [token for token in separators if token is not None][:1]
         ids = {text: [*own, *separator] for text, own in zip(texts, encoded, strict=True)}
