@@ -37,6 +37,16 @@ def test_a_checkpoint_left_beside_a_finished_stage_is_removed(mintrec, quick, ho
     assert not left.exists()
 
 
+def test_a_stage_is_shared_only_within_a_release(mintrec, quick, home, monkeypatch):
+    quick |= {"assist.data": write_assist_set(), "train.epochs": 1}
+    stages = []
+    for out, release in [("first", "1.0"), ("second", "1.0"), ("third", "1.1")]:
+        monkeypatch.setattr("mmintent.training.assist.__version__", release)
+        mmintent.train("text/mintrec", quick, out=out)
+        stages.append(len(list(home.glob("cache/assist-*.safetensors"))))
+    assert stages == [1, 1, 2]
+
+
 def test_a_large_set_is_sampled_down(mintrec, quick, monkeypatch):
     real_run, sizes = loop.Loop.run, []
     monkeypatch.setattr(loop.Loop, "run", lambda s: sizes.append(len(s.examples)) or real_run(s))

@@ -20,6 +20,7 @@ from mmintent.text import name_key
 from mmintent.training import processes
 from mmintent.training.assist_sets import AssistSet
 from mmintent.training.loop import Loop, start_from_sample
+from mmintent.version import __version__
 
 
 def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> text_method.Model:
@@ -27,7 +28,8 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
     stage = replace(config.assist, data="none", keep_head=False)
     machine = [best_device().type, fast_precision()]
     text = replace(config.text, encoder=weights_digest(encoder), context=0)
-    key = workspace.digest([text, stage, data.texts, data.labels, seed, machine])
+    # Another release can tokenize or train differently under the same settings.
+    key = workspace.digest([text, stage, data.texts, data.labels, seed, machine, __version__])
     cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
     names, targets = np.unique(data.labels, return_inverse=True)
     torch.manual_seed(seed)
