@@ -1,3 +1,5 @@
+import csv
+
 import numpy as np
 import pytest
 
@@ -40,8 +42,11 @@ def test_earlier_turns_stay_in_their_dialogue_and_mark_who_spoke():
         Turn("alone"),
         Turn("also alone"),
     ]
-    expected = [["them: second", "me: first"], [], [], ["them: first"], ["third", "second"], [], []]
-    assert earlier_turns(turns, 2) == expected
+    unknown = ["them: third", "them: second"]
+    expected = [["them: second", "me: first"], [], [], ["them: first"], unknown, [], []]
+    assert earlier_turns(turns, 2, marks_speakers=True) == expected
+    plain = earlier_turns(turns, 2, marks_speakers=False, opening=["hi", "well"])
+    assert plain[:4] == [["second", "first"], ["well", "hi"], ["well", "hi"], ["first", "well"]]
 
 
 def test_training_reads_no_held_out_turn():
@@ -51,7 +56,7 @@ def test_training_reads_no_held_out_turn():
     mmintent.prepare("talk", write_table("dialogue.csv", HEADER, rows))
     corpus, config = open_corpus("talk"), Config("text", "talk", text=Text(context=2))
     chosen = {split: np.arange(len(corpus.splits[split])) for split in SPLITS}
-    found, _ = join_features(corpus, chosen, {}, config)
+    found, _ = join_features(corpus, chosen, {}, config, marks_speakers=False)
     assert {split: rows.contexts for split, rows in found.items()} == {
         "train": [[], [], ["three"], []],
         "validation": [["four", "three"], ["seven", "six"]],
@@ -70,7 +75,8 @@ def test_a_cased_encoder_reads_all_capitals_as_lower_case(encoder):
     text = TextEncoder.pretrained(Text(str(encoder)))
     text.tokenizer.backend_tokenizer.normalizer = None
     tokens, _ = text.tokenize(["ONE TWO", "ONE two"])
-    _, marked = earlier_turns([Turn("RED", "d", 1, "Ann"), Turn("ONE TWO", "d", 2, "Ann")], 1)
+    turns = [Turn("RED", "d", 1, "Ann"), Turn("ONE TWO", "d", 2, "Ann")]
+    _, marked = earlier_turns(turns, 1, marks_speakers=True)
     joined = text.with_context(tokens, [["BLUE"], []])
     assert marked == ["me: red"]
     assert text.tokenizer.batch_decode(joined) == [
@@ -100,6 +106,23 @@ def test_predict_takes_context_from_an_option_or_a_table(dialogues, quick, cli):
     assert plain.metrics["test"]["accuracy"] < 0.7
     with pytest.raises(UserError, match="trained without"):
         mmintent.predict(plain, text="two", context="red")
+
+
+@pytest.mark.parametrize(("learns_from", "is_given"), [("named", "talk"), ("talk", "named")])
+def test_turns_reach_a_run_in_the_form_that_it_learned(dialogues, quick, learns_from, is_given):
+    _, *rows = csv.reader(dialogues.read_text(encoding="utf-8").splitlines())
+    named = write_table("named.csv", [*HEADER, "speaker"], [[*row, row[0][0]] for row in rows])
+    mmintent.prepare("named", named)
+    run = mmintent.train(f"text/{learns_from}", quick | {"text.context": 1, "train.epochs": 1})
+    stored = run.predictions(0)[0]
+    from_table = mmintent.predict(run, {"talk": dialogues, "named": named}[is_given])
+    answers = [
+        *mmintent.predict(run, text=stored["text"], context=stored["label"]),
+        next(one for one in from_table if one.source == stored["id"]),
+    ]
+    for answer in answers:
+        assert max(answer.scores.values()) == pytest.approx(stored["confidence"], abs=1e-5)
+    assert mmintent.evaluate(run, corpus=is_given)["test"] == run.metrics["test"]
 
 
 def test_context_needs_dialogues(tmp_path, quick):

@@ -1,7 +1,7 @@
 """Dialogue context: the words of earlier turns and who spoke them. Never their labels."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -16,18 +16,21 @@ class Turn(NamedTuple):
     is_held_out: bool = False
 
 
-def earlier_turns(turns: Iterable[Turn], count: int) -> list[list[str]]:
+def earlier_turns(
+    turns: Iterable[Turn], count: int, marks_speakers: bool, opening: Sequence[str] = ()
+) -> list[list[str]]:
     """For each turn, up to `count` before it in its dialogue, the latest first.
 
     Turns without a number keep the order that they came in. A dialogue can span splits, as
     MELD-DA's do, so the context of a turn that is trained on ends at the first that is held out.
+    `opening` is what was said before any of them, oldest first.
     """
     turns = list(turns)
     dialogues = defaultdict(list)
     for at, turn in enumerate(turns):
         if turn.dialogue_id is not None:
             dialogues[turn.dialogue_id].append(at)
-    contexts: list[list[str]] = [[] for _ in turns]
+    contexts: list[list[Turn]] = [[] for _ in turns]
     for members in dialogues.values():
         if all(turns[at].turn is not None for at in members):
             members.sort(key=lambda at: turns[at].turn or 0)
@@ -35,14 +38,22 @@ def earlier_turns(turns: Iterable[Turn], count: int) -> list[list[str]]:
             before = [turns[other] for other in reversed(members[max(0, place - count) : place])]
             if not turns[at].is_held_out:
                 before = list(takewhile(lambda earlier: not earlier.is_held_out, before))
-            contexts[at] = [_marked(earlier, turns[at].speaker) for earlier in before]
-    return contexts
+            contexts[at] = before
+    oldest = [Turn(text) for text in reversed(opening)][:count]
+    return [
+        [
+            _marked(earlier, turn.speaker) if marks_speakers else earlier.text
+            for earlier in (before + oldest)[:count]
+        ]
+        for turn, before in zip(turns, contexts, strict=True)
+    ]
 
 
 def _marked(earlier: Turn, speaker: str | None) -> str:
-    """Not by name, which would not carry over to other people."""
-    if not (earlier.speaker and speaker):
-        return earlier.text
-    is_same = name_key(earlier.speaker) == name_key(speaker)
+    """Not by name, which would not carry over to other people.
+
+    An unknown speaker counts as another, as a model that learned with marks misreads a bare turn.
+    """
+    is_same = earlier.speaker and speaker and name_key(earlier.speaker) == name_key(speaker)
     # Once marked, a turn in capitals would no longer be wholly so.
     return f"{'me' if is_same else 'them'}: {without_all_caps(earlier.text)}"

@@ -30,7 +30,7 @@ class Rows:
         return Examples.from_texts(encoder, self.texts, self.targets, self.media, self.contexts)
 
 
-def _contexts(corpus: Corpus, count: int) -> dict[str, list[str]]:
+def _contexts(corpus: Corpus, count: int, marks_speakers: bool) -> dict[str, list[str]]:
     """By id."""
     if not count:
         return {}
@@ -39,7 +39,7 @@ def _contexts(corpus: Corpus, count: int) -> dict[str, list[str]]:
         for split in SPLITS
         for row in corpus.splits[split].select(TURN_COLUMNS).to_pylist()
     )
-    contexts = earlier_turns(turns, count)
+    contexts = earlier_turns(turns, count, marks_speakers)
     if not any(contexts):
         raise UserError(
             f"text.context={count} needs dialogues, and {corpus.name} has none. Give its table "
@@ -59,10 +59,14 @@ def how_to_add(corpus: str, like: FeatureInfo) -> str:
 
 
 def join_features(
-    corpus: Corpus, chosen: dict[str, np.ndarray], features: dict[str, FeatureSet], config: Config
+    corpus: Corpus,
+    chosen: dict[str, np.ndarray],
+    features: dict[str, FeatureSet],
+    config: Config,
+    marks_speakers: bool,
 ) -> tuple[dict[str, Rows], dict[str, int]]:
     """The `chosen` rows of each split, and counts of those that were left blank or cut."""
-    splits, contexts = {}, _contexts(corpus, config.text.context)
+    splits, contexts = {}, _contexts(corpus, config.text.context, marks_speakers)
     for split, numbers in chosen.items():
         table = corpus.splits[split].take(numbers)
         ids, texts = table["id"].to_pylist(), table["text"].to_pylist()

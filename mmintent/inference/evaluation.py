@@ -44,7 +44,7 @@ def evaluate(
         )
     features = {name: _matching_features(run, data, name) for name in run.manifest.features}
     chosen = {split: np.arange(len(data.splits[split])) for split in SPLITS}
-    splits, _ = join_features(data, chosen, features, run.config)
+    splits, _ = join_features(data, chosen, features, run.config, run.manifest.marks_speakers)
     targets = {split: _in_run_labels(run, data, rows.targets) for split, rows in splits.items()}
 
     def scores(seeds: list[int]) -> dict[str, Scores]:

@@ -95,7 +95,7 @@ class Predictor:
             Turn(said.text, one.dialogue_id, one.turn, one.speaker)
             for one, said in zip(utterances, predictions, strict=True)
         )
-        contexts = [(own + given[::-1])[:count] for own in earlier_turns(turns, count)]
+        contexts = earlier_turns(turns, count, self.run.manifest.marks_speakers, given)
         with progress("Predicting", len(utterances)) as advance:
             for first in range(0, len(utterances), GROUP):
                 part = slice(first, first + GROUP)

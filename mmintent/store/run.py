@@ -32,6 +32,8 @@ class RunManifest:
     # How many rows were trained on, dropped, cut or left blank.
     counts: dict[str, int]
     versions: dict[str, str]
+    # Whether earlier turns were marked by who spoke. New ones have to be given in the same form.
+    marks_speakers: bool = False
 
 
 @dataclass(frozen=True)

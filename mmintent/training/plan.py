@@ -59,7 +59,8 @@ def make_plan(config: Config) -> Plan:
     config, corpus, features = check_inputs(config)
     chosen = {split: np.arange(len(table)) for split, table in corpus.splits.items()}
     chosen["train"] = _train_rows(corpus, config)
-    rows, counts = join_features(corpus, chosen, features, config)
+    marks_speakers = any(corpus.column("speaker", "train"))
+    rows, counts = join_features(corpus, chosen, features, config, marks_speakers)
     assist_set = load_assist_set(config, corpus, chosen["train"])
 
     encoder = TextEncoder.pretrained(config.text)
@@ -82,7 +83,9 @@ def make_plan(config: Config) -> Plan:
     identity |= {f"{name}.features": info.identity for name, info in infos.items()}
     versions = {"mmintent": __version__, "torch": str(torch.__version__)}
     versions["transformers"] = version("transformers")
-    manifest = RunManifest(FORMAT_VERSION, identity, corpus.labels, infos, counts, versions)
+    manifest = RunManifest(
+        FORMAT_VERSION, identity, corpus.labels, infos, counts, versions, marks_speakers
+    )
     problem = Problem(corpus.labels, {modality: info.width for modality, info in infos.items()})
     return Plan(config, manifest, problem, encoder, examples, rows["test"], assist_set)
 
