@@ -1,2 +1,1 @@
-text.pooling: mean
-train: {epochs: 2, batch_size: 32}
+train: {epochs: 3, batch_size: 32, lr: 5e-5}
