@@ -1,8 +1,11 @@
 """Scores, as fractions. They equal scikit-learn's, which takes a second to import."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+
+from mmintent.schema import Labels
 
 Scores = dict[str, float]
 
@@ -72,12 +75,38 @@ def regression(truth: np.ndarray, predicted: np.ndarray) -> Scores:
     return {name: float(value) for name, value in scores.items()}
 
 
+def of_predictions(rows: Sequence[Mapping[str, Any]], labels: Labels) -> Scores:
+    """From rows of a seed's `predictions.jsonl`. With no rows there are no scores."""
+    if not rows:
+        return {}
+    if not labels.names:
+        return regression(*(np.array([r[key] for r in rows]) for key in ("label", "prediction")))
+    indices = {name: at for at, name in enumerate(labels.names)}
+    truth, predicted = (
+        np.array([indices[r[key]] for r in rows]) for key in ("label", "prediction")
+    )
+    if not labels.out_of_scope:
+        return classification(truth, predicted)
+    closed = np.array([indices[row.get("top_intent", row["prediction"])] for row in rows])
+    scores = open_set(truth, predicted, closed, len(indices) - 1)
+    # A run in format 1 did not store the top intent of a row that it declined.
+    has_top = "top_intent" in rows[0]
+    return {key: value for key, value in scores.items() if has_top or key[:9] != "in_scope_"}
+
+
+def without_copies(by_seed: Mapping[int, Scores], copies: int, rows: int) -> dict:
+    """The part of `metrics.json` for the test rows that copy nothing that was learned from."""
+    summary = over_seeds({seed: {"test": scores} for seed, scores in by_seed.items()}, ["test"])
+    return {"without_copies": {"copies": copies, "rows": rows - copies} | summary}
+
+
 def over_seeds(by_seed: Mapping[int, Mapping[str, Scores]], splits: Sequence[str]) -> dict:
     """Each split's means, then their sample standard deviations, then every seed's figures."""
     summary: dict = {split: {} for split in splits}
     spread: dict = {split: {} for split in splits}
     for split in splits:
-        for name in next(iter(by_seed.values()))[split]:
+        first, *others = (scores[split] for scores in by_seed.values())
+        for name in (name for name in first if all(name in scores for scores in others)):
             values = [scores[split][name] for scores in by_seed.values()]
             summary[split][name] = float(np.mean(values))
             # One seed has no spread, and 0 would claim that it had been measured.

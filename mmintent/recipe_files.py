@@ -78,6 +78,13 @@ def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
     return Recipe(str(recipe), "\n".join(note.strip() for note in notes if note), config)
 
 
+def shipped_settings(method: str, corpus: str) -> dict[str, Any]:
+    """By dotted key. A method that has no recipe has the defaults."""
+    has_recipe = method in _methods()
+    config = load_recipe(f"{method}/{corpus}").config if has_recipe else Config(method, corpus)
+    return flatten(as_plain(config))
+
+
 def suite_notes() -> dict[str, str]:
     paths = sorted((FOLDER / "suites").glob("*.yaml"))
     return {path.stem: read_yaml(path)["note"].strip().splitlines()[0] for path in paths}

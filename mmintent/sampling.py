@@ -1,19 +1,34 @@
 """The part of a train split that a low-resource run, and the prompts made for it, may see."""
 
+import hashlib
+from collections.abc import Sequence
+
 import numpy as np
 
 
-def stratified_subset(labels: np.ndarray, fraction: float, seed: int) -> np.ndarray:
+def stratified_subset(
+    labels: np.ndarray, fraction: float, seed: int, ids: Sequence[str] | None = None
+) -> np.ndarray:
     """Sorted row numbers: `fraction` of each class, and never less than one row of it.
 
-    For one seed, a smaller fraction is always part of a larger one.
+    For one seed, a smaller fraction is always part of a larger one. Given `ids`, rows are drawn by
+    those and not by their position, so an edit to other rows leaves the subset almost as it was.
     """
-    order = np.random.default_rng(seed).permutation(len(labels))
+    if ids is None:
+        order = np.random.default_rng(seed).permutation(len(labels))
+    else:
+        order = np.argsort([seeded_rank(seed, key) for key in ids])
     classes = strata(labels)[order]
     members = (order[classes == stratum] for stratum in np.unique(classes))
     return np.sort(
         np.concatenate([rows[: max(1, round(fraction * len(rows)))] for rows in members])
     )
+
+
+def seeded_rank(seed: int, key: str) -> int:
+    """A random number that depends on nothing but the arguments."""
+    hashed = hashlib.blake2b(f"{seed}/{key}".encode(errors="replace"), digest_size=7)
+    return int.from_bytes(hashed.digest())
 
 
 def strata(labels: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ from mmintent.text import name_key
 SPLITS = ("train", "validation", "test")
 MEDIA = ("audio", "video")
 COLUMNS = ("id", "text", "label", "audio", "video", "speaker", "dialogue_id", "turn")
+# The usual names of the label for rows that fit no intent, by `name_key`.
+OUT_OF_SCOPE_KEYS = ("oos", "unk", "outofscope")
 
 Task = Literal["classification", "regression"]
 

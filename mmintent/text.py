@@ -14,6 +14,17 @@ _WINDOWS_PUNCTUATION = {
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\x00-\x08\x0e-\x1f\x7f\u200b\ufeff\ud800-\udfff]")
 _APOSTROPHES = re.compile("['’‘`]")
 _PUNCTUATION = regex.compile(r"\p{P}+")
+# Marks that say something, where others only shape a sentence.
+_SIGNS = (
+    r"[#%‰&@]",  # C#, 5%
+    r"(?<!\w)[-–.](?=\d)|^[-–](?= \d)",  # -5, .5
+    r"(?<=\d)[.,:](?=\d)|(?<=\d ?)[-*/](?= ?\d)",  # 1.5, 10:30, 5 - 3
+    r"(?<=(?<!\S)\w)-(?![\w-])",  # A-
+    r"(?<!\S)[:;]-?[()]",  # :)
+)
+_PUNCTUATION_BUT_SIGNS = regex.compile(rf"(?=\p{{P}})(?:(?:{'|'.join(_SIGNS)})(*SKIP)(*FAIL)|.)")
+_MAY_HAVE_SIGNS = re.compile(r"[-–#%‰&@()]|[.,:*/] ?\d")
+_QUESTION_MARKS = re.compile("[?？؟¿]")
 _WORD_JOINERS = re.compile(r"\s+|(?<=[^\W\d])[-_](?=[^\W\d])")
 
 
@@ -26,10 +37,24 @@ def clean_text(text: str) -> str:
 
 
 def text_key(text: str) -> str:
-    """Equal for texts that differ only in letter case, punctuation or spacing."""
+    """Equal for texts that differ only in letter case, spacing or a sentence's punctuation."""
+    return _key(text, keep_signs=True)
+
+
+def words_key(text: str) -> str:
+    """As `text_key`, but `-5` equals `5` too: for keeping texts together, where more is safer."""
+    return _key(text, keep_signs=False)
+
+
+def is_question(text: str) -> bool:
+    return _QUESTION_MARKS.search(text) is not None
+
+
+def _key(text: str, keep_signs: bool) -> str:
     folded = unicodedata.normalize("NFKC", text).casefold()
-    words = _PUNCTUATION.sub(" ", _APOSTROPHES.sub("", folded)).split()
-    return " ".join(words) or folded
+    has_signs = keep_signs and _MAY_HAVE_SIGNS.search(folded)
+    punctuation = _PUNCTUATION_BUT_SIGNS if has_signs else _PUNCTUATION
+    return " ".join(punctuation.sub(" ", _APOSTROPHES.sub("", folded)).split()) or folded
 
 
 @lru_cache(maxsize=4096)

@@ -107,18 +107,6 @@ def test_a_low_resource_job_shows_only_its_own_rows(server, encoder):
     )
 
 
-def test_utterances_do_not_outlive_the_split_that_prompted_them(server, capsys):
-    write_table("t.csv", ["text", "label"], [[f"line {n}", "ab"[n % 2]] for n in range(40)])
-    mmintent.prepare("own", "t.csv")
-    written = mmintent.augment("own", 5).out
-    mmintent.prepare("own", "t.csv", seed=1)
-    assert "Run augment again" in capsys.readouterr().err
-    with pytest.raises(UserError, match="own has changed"):
-        mmintent.train("sdif-da/own", ["modalities=text"])
-    with pytest.raises(UserError, match="now in validation or test"):
-        mmintent.train("best/own", {"assist.data": written})
-
-
 def test_raising_n_tops_up_and_other_settings_start_afresh(server, intents):
     first = read_lines(mmintent.augment(intents, 50).out)
     done = mmintent.augment(intents, 75)

@@ -168,6 +168,6 @@ def test_ids_labels_and_texts_stay_text_on_a_terminal_and_out_of_paths(quick, cl
         printed = cli(*words).output
         assert all(label in printed for label in labels)
         assert "\x1b" not in printed and "\x07" not in printed
-    write_table(table, ["id", "text", "label", "audio"], [[*row, row[0]] for row in rows])
+    write_table(table, ["id", "text", "label", "audio"], [[*r, f"{r[0]}.wav"] for r in rows])
     assert "\x07" not in cli("prepare", "own", "--source", table, fails=True).output
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "workspace"]

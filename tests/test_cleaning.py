@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 import mmintent
 from mmintent import UserError
-from mmintent.synthetic.cleaning import Pool, tidy
+from mmintent.synthetic.cleaning import Pool
 from mmintent.synthetic.replies import Reply, read_utterances
-from mmintent.text import text_key
+from mmintent.text import clean_text, text_key
 from tests.sources import read_lines, write_table
 
 
@@ -28,7 +28,7 @@ from tests.sources import read_lines, write_table
     ],
 )
 def test_markers_and_quotes_go_and_speech_stays(raw, clean):
-    assert tidy(raw) == clean
+    assert read_utterances(Reply(f"{raw}\n" * 3, "stop", 0, 0))[0] == clean
 
 
 @pytest.mark.parametrize(
@@ -37,8 +37,8 @@ def test_markers_and_quotes_go_and_speech_stays(raw, clean):
         ('Sure!\n```json\n{"utterances": ["a", 1, "b"]}\n```\nEnjoy!', "stop", ["a", "b"]),
         ('<think>{"x": ["no"]}</think>[{"text": "a"}, "b"]', "stop", ["a", "b"]),
         ('{"lines": ["a", "b", "cut of', "length", ["a", "b"]),
-        ("Here you go\n1. a\n2) b\nHope that helps", "stop", ["1. a", "2) b"]),
-        ("1. a\n2. b\n3. cut of", "length", ["1. a", "2. b"]),
+        ("Here you go\n1. a\n2) b\nHope that helps", "stop", ["a", "b"]),
+        ("1. a\n2. b\n3. cut of", "length", ["a", "b"]),
         ("Of course\n\na\nb\nc\n\nAnything else?", "stop", ["a", "b", "c"]),
         ("Sure, here they are!\na\nb\nLet me know if you need more", "stop", ["a", "b"]),
         ("I'm sorry, but I can't help with that.", "stop", []),
@@ -53,7 +53,8 @@ def test_reading_a_reply(content, finish, expected):
 
 
 @given(st.lists(st.text(st.characters(codec="utf-8")), min_size=1, max_size=6), st.data())
-def test_json_cut_anywhere_gives_only_whole_items(texts, data):
+def test_json_cut_anywhere_gives_only_whole_items(middles, data):
+    texts = [clean_text(f'say "{middle}" now') for middle in middles]
     whole = json.dumps({"utterances": texts})
     assert read_utterances(Reply(whole, "stop", 0, 0)) == texts
     found = read_utterances(Reply(whole[: data.draw(st.integers(0, len(whole)))], "length", 0, 0))
@@ -61,7 +62,7 @@ def test_json_cut_anywhere_gives_only_whole_items(texts, data):
 
 
 def test_each_dropped_row_is_counted_under_its_reason():
-    pool = Pool(frozenset({text_key("Held out!")}), ["a real one"])
+    pool = Pool(frozenset({text_key("Held out!")}), [("a real one", "a")])
     kept = [
         "I want to move my meeting to Friday",
         "I want to move my meeting to Monday",
@@ -71,7 +72,7 @@ def test_each_dropped_row_is_counted_under_its_reason():
     dropped = [
         *("i want to move my meeting to friday!", "Oh I really want to move my meeting to Friday"),
         *("I want to move my team meeting to Monday", "held out", "A real one.", "...", "x" * 501),
-        *("Here are 25 utterances for you", "Some more:", "both"),
+        *("Here are 25 utterances for you", "Some more utterances:", "both"),
     ]
     for text in (*kept, *dropped):
         pool.add(text, "a", {})
@@ -103,7 +104,7 @@ def test_filter_cleans_reports_and_can_check_labels(cli):
     mmintent.prepare("sample")
     held_out = mmintent.load("sample")["validation"]["text"][0]
     rows = [
-        ['1. "Thanks for the tea"', "thank"],
+        ["Thanks for the tea", "thank"],
         ["Could you help me with this?", "ASK FOR HELP"],
         ["Could you carry this box for me?", "Greet"],
         [held_out, "Thank"],

@@ -111,13 +111,17 @@ def test_predict_takes_context_from_an_option_or_a_table(dialogues, quick, cli):
 @pytest.mark.parametrize(("learns_from", "is_given"), [("named", "talk"), ("talk", "named")])
 def test_turns_reach_a_run_in_the_form_that_it_learned(dialogues, quick, learns_from, is_given):
     _, *rows = csv.reader(dialogues.read_text(encoding="utf-8").splitlines())
+    # Texts of their own, since rows that copy a learned one are not scored on another corpus.
+    rows = [[key, f"{text} {key}", *rest] for key, text, *rest in rows]
+    mmintent.prepare("talk", write_table(dialogues, HEADER, rows))
     named = write_table("named.csv", [*HEADER, "speaker"], [[*row, row[0][0]] for row in rows])
     mmintent.prepare("named", named)
     run = mmintent.train(f"text/{learns_from}", quick | {"text.context": 1, "train.epochs": 1})
     stored = run.predictions(0)[0]
+    question = f"{stored['label']} q{stored['id'][1:]}"
     from_table = mmintent.predict(run, {"talk": dialogues, "named": named}[is_given])
     answers = [
-        *mmintent.predict(run, text=stored["text"], context=stored["label"]),
+        *mmintent.predict(run, text=stored["text"], context=question),
         next(one for one in from_table if one.source == stored["id"]),
     ]
     for answer in answers:

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import mmintent
-from mmintent import tables
+from mmintent.tables import limits
 from tests.commands import Command
 from tests.sources import write_mintrec, write_table
 
@@ -27,12 +27,12 @@ def refusal(*words):
 
 
 def sparse_csv():
-    os.truncate(write_table("t.csv", ["text", "label"], []), 20 * tables.MAX_BYTES)
+    os.truncate(write_table("t.csv", ["text", "label"], []), 20 * limits.MAX_BYTES)
     return "t.csv"
 
 
 def long_csv():
-    Path("t.csv").write_bytes(b"text,label\n" + b"a,b\n" * 5 * tables.MAX_ROWS)
+    Path("t.csv").write_bytes(b"text,label\n" + b"a,b\n" * 5 * limits.MAX_ROWS)
     return "t.csv"
 
 
@@ -53,7 +53,7 @@ def stray_cell(place="Z1000000"):
 def packed_sheet():
     with zipfile.ZipFile(stray_cell("A2"), "a") as archive:
         archive.writestr("xl/more.xml", "x")
-        archive.getinfo("xl/more.xml").file_size = 2 * tables.MAX_BYTES
+        archive.getinfo("xl/more.xml").file_size = 2 * limits.MAX_BYTES
     return "t.xlsx"
 
 

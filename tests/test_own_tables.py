@@ -37,7 +37,7 @@ def test_the_split_is_seeded_stratified_and_keeps_copies_together():
     write_table("t.csv", ["text", "label"], rows + [[f"Line {n}!", "a"] for n in range(100, 140)])
     tests = []
     for seed in (0, 0, 1):
-        mmintent.prepare("own", "t.csv", seed=seed)
+        mmintent.prepare("own", "t.csv", seed=seed, resplit=True)
         corpus = open_corpus("own")
         assert [Counter(corpus.column("label", split))[1] for split in SPLITS] == [14, 3, 3]
         assert all(len(splits) == 1 for splits in splits_by("text", text_key).values())
@@ -125,8 +125,8 @@ def test_a_kill_between_the_two_renames_loses_nothing():
 
 def test_a_later_format_is_refused():
     manifest = mmintent.prepare("sample").folder / "corpus.json"
-    manifest.write_bytes(manifest.read_bytes().replace(b'version": 1', b'version": 2'))
-    with pytest.raises(UserError, match="format version 2"):
+    manifest.write_bytes(manifest.read_bytes().replace(b'version": 2', b'version": 3'))
+    with pytest.raises(UserError, match="format version 3"):
         mmintent.load("sample")
 
 

@@ -85,7 +85,7 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, name, content, message):
 
 
 def test_a_table_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_ROWS", 5)
+    monkeypatch.setattr(tables.limits, "MAX_ROWS", 5)
     with pytest.raises(UserError, match="limit of 5 rows"):
         read(write_table(tmp_path / "t.csv", COLUMNS, [[n, "a", "x"] for n in range(6)]))
 

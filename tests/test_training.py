@@ -171,8 +171,6 @@ def test_a_changed_setting_neither_reuses_nor_overwrites(mintrec, quick, tmp_pat
     mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", sizes=(20, 20, 20)))
     with pytest.raises(UserError, match="differs in corpus"):
         mmintent.train("text/mintrec", quick, out=first.folder)
-    with pytest.raises(UserError, match="has changed since"):
-        mmintent.evaluate(first)
 
 
 def test_each_missing_input_comes_with_its_command(cli, tmp_path, home):

@@ -1,15 +1,21 @@
 """prepare, inspect and export."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import mmintent
 from mmintent.cli.output import json_option, print_json, print_next, print_table, transcriber_option
-from mmintent.schema import COLUMNS, SPLITS, Task
+from mmintent.console import for_terminal
+from mmintent.errors import some
+from mmintent.schema import COLUMNS, SPLITS
+
+if TYPE_CHECKING:
+    from mmintent.corpora.changes import Change
 
 SHOWN = 10
+CHANGES_SHOWN = 3
 
 
 def _column_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -30,23 +36,28 @@ def _column_options(command: Callable[..., None]) -> Callable[..., None]:
     type=click.Choice(["classification", "regression"]),
     help="Whether numeric labels are classes or scores.",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, help="For a table with no split.")
+@click.option("--out-of-scope", metavar="LABEL", help="The label of rows that fit no intent.")
+@click.option("--encoding", metavar="NAME", help="Of a text file that is not UTF-8, as in cp1252.")
+@click.option("--seed", type=click.IntRange(0), help="For a table with no split. At first, 0.")
+@click.option("--resplit", is_flag=True, help="Deal all rows to splits anew, not only new ones.")
 @transcriber_option
-def prepare(
-    name: str, source: str | None, task: Task | None, seed: int, transcriber: str, **headings: str
-) -> None:
+def prepare(name: str, source: str | None, **options: Any) -> None:
     """Turn a corpus or your own table into a dataset.
 
     NAME is mintrec, mintrec-binary, mintrec2, meld-da, mosi, mosei or sample. Without --source, its
     annotations are downloaded. Any other NAME with --source is your own table of text and label.
+    Prepare it again after an edit: each row keeps its id, its split and its features. A column
+    that has one of our names and holds something else is left out by giving its heading as none.
     """
+    headings = {column: options.pop(column) for column in (*COLUMNS, "split")}
     columns = {column: heading for column, heading in headings.items() if heading}
-    done = mmintent.prepare(
-        name, source, columns=columns, task=task, seed=seed, transcriber=transcriber
-    )
+    done = mmintent.prepare(name, source, columns=columns, **options)
     sizes = ", ".join(f"{size:,} {split}" for split, size in done.sizes.items())
     labels = f"{len(done.labels.names)} labels" if done.labels.names else "real-valued labels"
-    click.echo(f"{done.name}: {sizes}; {labels}.")
+    outside = f", of which {done.labels.out_of_scope} is out of scope"
+    click.echo(f"{done.name}: {sizes}; {labels}{outside if done.labels.out_of_scope else ''}.")
+    if done.changes is not None:
+        _print_changes(done.changes)
     for title, rows in done.features.items():
         click.echo(f"Features: {title}, for {rows:,} rows")
     for line in done.credit.lines() if done.credit else []:
@@ -76,8 +87,9 @@ def inspect(name: str, as_json: bool) -> None:
         click.echo(f"{count:,} {later} rows have a text that is also in {earlier}.")
     if report["task"] == "regression":
         return print_next("train", f"best/{report['name']}")
-    _print_findings(report["conflicting_labels"], "texts carry several labels", ["text", "labels"])
-    columns = ["id", "text", "label", "suggested", "probability"]
+    columns = ["text", "labels", "places"]
+    _print_findings(report["conflicting_labels"], "texts carry several labels", columns)
+    columns = ["id", "place", "text", "label", "suggested", "probability"]
     _print_findings(
         report["likely_mislabelled"], "rows may be mislabelled, by their words", columns
     )
@@ -93,8 +105,19 @@ def export(name: str, out: str) -> None:
     click.echo(f"Next, in Python: datasets.load_dataset('parquet', data_dir={out!r})")
 
 
+def _print_changes(changes: dict[str, list["Change"]]) -> None:
+    counts = ", ".join(f"{len(rows):,} {kind}" for kind, rows in changes.items())
+    click.echo(f"Rows since the last time: {counts or 'none has changed'}.")
+    for kind, rows in changes.items():
+        for row in rows[:CHANGES_SHOWN]:
+            values = " -> ".join(repr(v[:80]) for v in (row.before, row.now) if v is not None)
+            click.echo(for_terminal(f"  {kind}, {row.place}: {values}"))
+
+
 def _print_findings(findings: dict[str, Any], what: str, columns: list[str]) -> None:
     def cell(value: Any) -> Any:
+        if isinstance(value, list):
+            return some(value, CHANGES_SHOWN, "; ")
         return ", ".join(f"{k} {n}" for k, n in value.items()) if isinstance(value, dict) else value
 
     more = " (--json lists more)" if findings["count"] > SHOWN else ""

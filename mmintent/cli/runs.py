@@ -120,7 +120,9 @@ def predict(run: str, clips: tuple[str, ...], as_json: bool, **options: Any) -> 
         for one in predictions:
             _print_prediction(one)
     if failed := [
-        f"{one.source}: {'; '.join(one.notes)}" for one in predictions if one.label is None
+        f"{one.place or one.source}: {'; '.join(one.notes)}"
+        for one in predictions
+        if one.label is None
     ]:
         raise UserError(
             f"{len(failed):,} of {len(predictions):,} have no prediction:{bullets(failed)}"
@@ -148,6 +150,8 @@ def _print_prediction(one: "Prediction") -> None:
 
 
 def _figure(metrics: dict[str, Any], split: str, name: str) -> str:
+    if name not in metrics[split]:
+        return ""
     spread = metrics["std"][split][name] if "std" in metrics else None
     return f"{metrics[split][name]:.4f}" + ("" if spread is None else f" ± {spread:.4f}")
 
@@ -158,10 +162,28 @@ def _headline(metrics: dict[str, Any], split: str) -> str:
 
 
 def _print_scores(metrics: dict[str, Any]) -> None:
-    splits = ("validation", "test")
     seeds = list(map(str, metrics.get("seeds") or metrics["ensemble"]))
-    names = [name for name in metrics["test"] if name in metrics["validation"]]
-    print_table(["", *splits], ([n, *(_figure(metrics, s, n) for s in splits)] for n in names))
+    fresh = metrics.get("without_copies", {})
+    columns = {split: (metrics, split) for split in ("validation", "test") if metrics[split]}
+    columns |= {"test without copies": (fresh, "test")} if fresh.get("rows") else {}
+    print_table(
+        ["", *columns],
+        (
+            [name, *(_figure(*where, name) for where in columns.values())]
+            for name in metrics["test"]
+        ),
+    )
+    for split, count in metrics.get("left_out", {}).items():
+        if count:
+            click.echo(
+                f"Left out {count:,} {split} rows that this run learned from, "
+                f"and scored {metrics['rows'][split]:,}."
+            )
+    if fresh:
+        rest = f"{fresh['rows']:,} are not" if fresh["rows"] else "there is no score without them"
+        click.echo(
+            f"{fresh['copies']:,} test rows are copies of rows that this run learned from; {rest}."
+        )
     if "ensemble" in metrics:
         click.echo(f"One model: the ensemble of seeds {', '.join(seeds)}.")
     elif len(seeds) > 1:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from operator import attrgetter
 from pathlib import Path
 
 import datasets
@@ -15,7 +16,8 @@ from mmintent import workspace
 from mmintent.corpora.source import Source
 from mmintent.errors import UserError
 from mmintent.schema import COLUMNS, MEDIA, SPLITS
-from mmintent.store.corpus import BOXES, FORMAT_VERSION, MANIFEST, Manifest, open_corpus
+from mmintent.store.corpus import BOXES, MANIFEST, Manifest, open_corpus
+from mmintent.store.exports import with_export_note
 
 
 def load(name: str) -> datasets.DatasetDict:
@@ -34,7 +36,7 @@ def export(name: str, out: str | Path) -> list[Path]:
                 raise UserError(f"{path} holds other rows. Delete it, or choose another --out.")
         for split, path in paths.items():
             with workspace.replacing_file(path) as draft:
-                pq.write_table(corpus.splits[split], draft)
+                pq.write_table(with_export_note(corpus.splits[split], corpus.labels), draft)
     return list(paths.values())
 
 
@@ -45,19 +47,32 @@ def _holds(path: Path, rows: pa.Table) -> bool:
         return False
 
 
+def fingerprint_of(source: Source, targets: np.ndarray) -> str:
+    """Changes with anything that a run learns from or is scored on, but for the clips."""
+    columns = _columns(source, targets)
+    content = [values for column, values in columns.items() if column not in MEDIA]
+    parts = [source.labels.names, [row.split for row in source.rows], content]
+    # A public corpus's name decides this, and its fingerprint is the same in every release.
+    if source.labels.out_of_scope and not source.credit:
+        parts.append([source.labels.out_of_scope])
+    return workspace.digest(parts)
+
+
+def _columns(source: Source, targets: np.ndarray) -> dict[str, list]:
+    columns = {column: list(map(attrgetter(column), source.rows)) for column in COLUMNS}
+    return columns | {"label": targets.tolist()}
+
+
 def write_corpus(
-    folder: Path, name: str, source: Source, targets: np.ndarray, checksums: dict[str, str]
+    folder: Path, name: str, source: Source, targets: np.ndarray, manifest: Manifest
 ) -> None:
     names = list(source.labels.names)
     features = datasets.Features({column: datasets.Value("string") for column in COLUMNS})
     features["label"] = datasets.ClassLabel(names=names) if names else datasets.Value("float64")
     features["turn"] = datasets.Value("int64")
-    columns = {column: [getattr(row, column) for row in source.rows] for column in COLUMNS}
-    columns["label"] = targets.tolist()
+    columns = _columns(source, targets)
     splits = np.array([row.split for row in source.rows])
     table = pa.table(columns, schema=features.arrow_schema)
-    content = [values for column, values in columns.items() if column not in MEDIA]
-    fingerprint = workspace.digest([names, splits.tolist(), content])
 
     corpus = datasets.DatasetDict(
         {
@@ -65,7 +80,7 @@ def write_corpus(
                 table.filter(splits == split),
                 # `datasets` keys its caches on this, so the media paths count here.
                 fingerprint=workspace.digest(
-                    [fingerprint, split, [columns[kind] for kind in MEDIA]]
+                    [manifest.fingerprint, split, [columns[kind] for kind in MEDIA]]
                 ),
             )
             for split in SPLITS
@@ -76,7 +91,6 @@ def write_corpus(
     if source.boxes:
         boxes = pa.Table.from_pylist([asdict(box) for box in source.boxes])
         pq.write_table(boxes, folder / BOXES)
-    manifest = Manifest(FORMAT_VERSION, source.labels, fingerprint, checksums)
     workspace.write_json(folder / MANIFEST, manifest)
     (folder / "README.md").write_text(_card(name, source, corpus, manifest), encoding="utf-8")
 

@@ -1,7 +1,9 @@
 """Moves a publisher's feature pickle into the feature store."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,51 +12,121 @@ import numpy as np
 
 from mmintent import workspace
 from mmintent.console import notice
+from mmintent.corpora.carried_features import Moves, differs, moved_rows, reading, write_draft
+from mmintent.corpora.identity import Lineage
 from mmintent.corpora.pickles import load_pickle
-from mmintent.corpora.source import FeatureFile
+from mmintent.corpora.source import FeatureFile, Source
 from mmintent.errors import UserError, some
+from mmintent.schema import Row
 from mmintent.store import features
+from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
 
 FLOAT16_MAX = float(np.finfo(np.float16).max)
 MAX_VALUES_IN_A_ROW = 100_000_000
 
 
 def import_features(
-    corpus: str, file: FeatureFile, rank: int, texts: dict[str, str], drafts: ExitStack
-) -> str:
-    """Writes drafts that take effect when `drafts` closes. Returns the pickle's SHA-256."""
-    notice(f"Importing {file.path}")
-    sha256 = workspace.file_sha256(file.path)
-    content = load_pickle(file.path)
-    for modality in file.modalities:
-        rows = _rows(file, content, modality, texts)
-        first = next(rows)
-        info = features.FeatureInfo(
-            features.FORMAT_VERSION,
-            modality,
-            name=file.path.stem.lower(),
-            width=first.frames.shape[1],
-            origin={"file": file.path.name},
-            content=sha256,
-            rank=rank,
+    corpus: str, source: Source, lineage: Lineage, drafts: ExitStack
+) -> tuple[dict[Path, str], set[Path]]:
+    """Writes drafts that take effect when `drafts` closes.
+
+    Returns each pickle's SHA-256, and the feature sets that it has seen to.
+    """
+    checksums, done = {}, set()
+    moves = lineage.moved_keys(source.has_ids) if source.features else {}
+    for rank, file in enumerate(source.features):
+        sha256 = checksums[file.path] = workspace.file_sha256(file.path)
+        content = cache(partial(_load, file.path))
+        for modality in file.modalities:
+            name = file.path.stem.lower()
+            target = features.feature_path(corpus, modality, name)
+            done.add(target)
+            entries = partial(_entries, file, content, modality)
+            stored = FeatureSet(target) if target.exists() else None
+            if stored and stored.info.content == sha256:
+                _carry(stored, rank, file, entries, source, moves, drafts)
+                continue
+            found = entries()
+            rows = _rows(file, found, modality, _keyed_rows(file, found, source, lineage))
+            if (first := next(rows, None)) is None:
+                raise UserError(
+                    f"{file.path} has {modality} features for no row of this corpus. Its keys are "
+                    f"{some(list(found), 3) or 'none'}; the corpus's ids are "
+                    f"{some([row.id for row in source.rows], 3)}."
+                )
+            origin, width = {"file": file.path.name}, first.frames.shape[1]
+            info = FeatureInfo(features.FORMAT_VERSION, modality, name, width, origin, sha256, rank)
+            write_draft(target, info, chain([first], rows), drafts)
+    return checksums, done
+
+
+def _carry(
+    stored: FeatureSet,
+    rank: int,
+    file: FeatureFile,
+    entries: Callable[[], dict[str, Any]],
+    source: Source,
+    moves: Moves,
+    drafts: ExitStack,
+) -> None:
+    """The file is the one that was imported before, so its keys mean the rows as they were then."""
+    kept = moved_rows(stored, moves)
+    covered = {(row.id, row.text) for row in kept}
+    others_keys = {row.clip for row in kept if row.clip not in ("", row.id)}
+    lacking = {
+        row.id: row
+        for row in (source.rows if source.has_ids else ())
+        if (row.id, row.text) not in covered and row.id not in others_keys
+    }
+    if lacking or differs(stored, kept) or stored.info.rank != rank:
+        modality, width = stored.info.modality, stored.info.width
+        more = _rows(file, entries(), modality, lacking, width) if lacking else ()
+        info = replace(stored.info, rank=rank)
+        write_draft(stored.path, info, chain(reading(stored, kept), more), drafts)
+
+
+def _keyed_rows(
+    file: FeatureFile, entries: dict[str, Any], source: Source, lineage: Lineage
+) -> dict[str, Row]:
+    """The rows by their keys in the file: their ids, or in a table with none their positions."""
+    if source.has_ids or not (entries and all(key.isdecimal() for key in entries)):
+        return {row.id: row for row in source.rows}
+    numbered = {str(number): row for number, row in enumerate(source.rows, start=1)}
+    # A corpus in format 1 took its ids from the positions, which may have changed since.
+    is_unclear = any(row.id.isdecimal() and row.id != key for key, row in numbered.items())
+    has_moved = any(old not in (None, at) for at, old in enumerate(lineage.earlier_positions))
+    if entries.keys() != numbered.keys() or is_unclear or has_moved:
+        cause = (
+            "rows have moved since the table was first prepared"
+            if entries.keys() == numbered.keys()
+            else f"its {len(entries):,} keys are not 1 to {len(numbered):,}, one for each row"
         )
-        target = features.feature_path(corpus, modality, info.name)
-        draft = drafts.enter_context(workspace.replacing_file(target))
-        features.write_features(draft, info, chain([first], rows))
-    return sha256
+        raise UserError(
+            f"{file.path} is keyed by the rows' positions, and {cause}. A row could get another's "
+            "features. Give the table an id column that holds each row's key in that file."
+        )
+    return numbered
 
 
-def _rows(
-    file: FeatureFile, content: Any, modality: str, texts: dict[str, str]
-) -> Iterator[features.FeatureRow]:
+def _load(path: Path) -> Any:
+    notice(f"Importing {path}")
+    return load_pickle(path)
+
+
+def _entries(file: FeatureFile, content: Callable[[], Any], modality: str) -> dict[str, Any]:
     try:
-        entries = dict(file.entries(content, modality))
+        return dict(file.entries(content(), modality))
     except (AttributeError, KeyError, TypeError, ValueError, IndexError) as error:
         raise UserError(
             f"{file.path} is not laid out as this corpus's feature files are ({error!r})."
         ) from None
-    width, mended = 0, 0
-    for key, text in texts.items():
+
+
+def _rows(
+    file: FeatureFile, entries: dict[str, Any], modality: str, rows: dict[str, Row], width: int = 0
+) -> Iterator[FeatureRow]:
+    mended = 0
+    for key, row in rows.items():
         frames = _frames(entries.get(key, []), file.path, key)
         if not frames.size:
             continue
@@ -66,12 +138,7 @@ def _rows(
         if not max(frames.max(), -frames.min()) <= FLOAT16_MAX:
             mended += int(np.count_nonzero(~(np.abs(frames) <= FLOAT16_MAX)))
             frames = np.nan_to_num(frames, posinf=0, neginf=0).clip(-FLOAT16_MAX, FLOAT16_MAX)
-        yield features.FeatureRow(key, text, frames.astype(np.float16))
-    if not width:
-        raise UserError(
-            f"{file.path} has {modality} features for no row of this corpus. Its keys are "
-            f"{some(list(entries), 3) or 'none'}; the corpus's ids are {some(list(texts), 3)}."
-        )
+        yield FeatureRow(row.id, row.text, frames.astype(np.float16), "" if key == row.id else key)
     if mended:
         notice(
             f"{file.path}: mended {mended:,} {modality} values "

@@ -1,6 +1,7 @@
 """`inspect`: what a prepared corpus holds, and what in it deserves a second look."""
 
 from collections import Counter, defaultdict
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from mmintent import probe
 from mmintent.schema import MEDIA, SPLITS
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import feature_sets
-from mmintent.text import text_key
+from mmintent.text import is_question, text_key
 
 FOLDS = 5
 # Each fold's classifier is fitted on at most this many rows, so a large corpus takes seconds too.
@@ -23,7 +24,9 @@ LISTED = 100
 def inspect(name: str) -> dict[str, Any]:
     """Sizes, balance, lengths, modalities, repeats and doubtful labels, as plain data."""
     corpus = open_corpus(name)
-    keys = {split: [text_key(text) for text in corpus.column("text", split)] for split in SPLITS}
+    every_key = _keys(corpus)
+    in_order = iter(every_key)
+    keys = {split: list(islice(in_order, len(corpus.splits[split]))) for split in SPLITS}
     distinct = {split: set(keys[split]) for split in SPLITS}
     pairs = (("validation", "train"), ("test", "train"), ("test", "validation"))
     report = {
@@ -41,13 +44,24 @@ def inspect(name: str) -> dict[str, Any]:
     }
     if corpus.labels.task == "regression":
         return report
-    every_key = [key for split in SPLITS for key in keys[split]]
     for title, found in (
         ("conflicting_labels", _conflicts(corpus, every_key)),
         ("likely_mislabelled", _suspects(corpus, every_key)),
     ):
         report[title] = {"count": len(found), "examples": found[:LISTED]}
     return report
+
+
+def _keys(corpus: Corpus) -> list[str]:
+    """Each row's `text_key`, with its question mark where that goes with another label."""
+    texts = corpus.column("text")
+    keys, first_labels = list(map(text_key, texts)), dict[str, Any]()
+    rows = zip(keys, corpus.column("label"), strict=True)
+    disputed = {key for key, label in rows if first_labels.setdefault(key, label) != label}
+    return [
+        f"{key} ?" if key in disputed and is_question(text) else key
+        for key, text in zip(keys, texts, strict=True)
+    ]
 
 
 def _summary(values: Any) -> dict[str, float]:
@@ -84,6 +98,10 @@ def _modalities(corpus: Corpus) -> dict[str, dict[str, int]]:
     return found
 
 
+def _place(corpus: Corpus, key: str) -> str:
+    return corpus.history.places.get(key) or f"id {key}"
+
+
 def _conflicts(corpus: Corpus, keys: list[str]) -> list[dict[str, Any]]:
     ids, texts, targets = (corpus.column(column) for column in ("id", "text", "label"))
     copies = defaultdict(list)
@@ -97,7 +115,12 @@ def _conflicts(corpus: Corpus, keys: list[str]) -> list[dict[str, Any]]:
         if len(labels) > 1:
             listed = [ids[at] for at in rows[:LISTED]]
             conflicts.append(
-                {"text": texts[rows[0]], "labels": dict(labels.most_common()), "ids": listed}
+                {
+                    "text": texts[rows[0]],
+                    "labels": dict(labels.most_common()),
+                    "ids": listed,
+                    "places": [_place(corpus, key) for key in listed],
+                }
             )
     return conflicts
 
@@ -125,6 +148,7 @@ def _suspects(corpus: Corpus, keys: list[str]) -> list[dict[str, Any]]:
         suspects += [
             {
                 "id": ids[at],
+                "place": _place(corpus, ids[at]),
                 "split": splits[at],
                 "text": texts[at],
                 "label": names[targets[at]],

@@ -1,28 +1,36 @@
-"""`prepare`: read a source, check it, split it if need be, and store it."""
+"""`prepare`: read a source, check it, tell its rows from the last time's, and store it."""
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mmintent import downloads, workspace
 from mmintent.console import notice
 from mmintent.corpora import own_table
-from mmintent.corpora.clips import forget_changed_clips, transcribe_rows
-from mmintent.corpora.datasets_folder import write_corpus
+from mmintent.corpora.carried_features import carry_features
+from mmintent.corpora.changes import Change, list_changes
+from mmintent.corpora.datasets_folder import fingerprint_of, write_corpus
 from mmintent.corpora.feature_import import import_features
+from mmintent.corpora.identity import Lineage, identify, renamed_labels
+from mmintent.corpora.own_table import TableOptions
 from mmintent.corpora.readers import built_in_readers, sample
 from mmintent.corpora.source import Credit, Source
-from mmintent.corpora.splitting import assign_splits
+from mmintent.corpora.splitting import complete_splits, report_overlap
+from mmintent.corpora.transcripts import transcribe_rows
 from mmintent.corpora.validation import validate
 from mmintent.errors import UserError, some, suggest
 from mmintent.features.settings import TRANSCRIBER
-from mmintent.schema import MEDIA, SPLITS, Labels, Task
-from mmintent.store.corpus import Corpus, corpus_folder, open_corpus, read_corpus
+from mmintent.schema import MEDIA, Labels, Task
+from mmintent.store import corpus as stored
+from mmintent.store.corpus import Corpus, Manifest
 from mmintent.store.features import feature_sets
-from mmintent.store.utterances import stale_utterances
+from mmintent.store.history import write_history
+from mmintent.store.utterances import held_out_demonstrations
+from mmintent.tables import is_in_memory
 
 READERS = built_in_readers()
 
@@ -36,83 +44,140 @@ class Prepared:
     # For each feature set, such as `audio/audio_feats`, the number of rows that it covers.
     features: dict[str, int]
     credit: Credit | None
+    # The rows that were added, removed, relabelled and so on. None the first time.
+    changes: dict[str, list[Change]] | None
 
 
 def prepare(
     name: str,
-    source: str | Path | None = None,
+    source: Any = None,
     *,
-    columns: Mapping[str, str] | None = None,
+    columns: Mapping[str, str | None] | None = None,
     task: Task | None = None,
-    seed: int = 0,
+    out_of_scope: str | None = None,
+    encoding: str | None = None,
+    seed: int | None = None,
+    resplit: bool = False,
     transcriber: str = TRANSCRIBER,
 ) -> Prepared:
     """Stores a public corpus, or your own table, under `name`.
 
-    For your own table, `columns` maps the schema's names to your headings, `task` says whether
-    numeric labels are classes or scores, and `seed` decides a split that the table does not give.
+    `source` is a file, a folder, a pandas `DataFrame`, a `Dataset` or a `DatasetDict`. When `name`
+    is prepared again, each surviving row keeps its id, its split and its features.
+
+    For your own table, `columns` maps the schema's names to your headings, or to None for a column
+    that holds something else. `task` says whether numeric labels are classes or scores.
+    `out_of_scope` is the label of rows that fit no intent; `oos`, `UNK` and `out_of_scope` are
+    found without it, unless it is empty. `encoding` is that of a text file which is not UTF-8.
+    Rows without a split are dealt by `seed`, which is 0 at first, and `resplit` deals all anew.
     A row with a clip and no text is transcribed by the Whisper model `transcriber`.
     """
     name = workspace.checked_name(name)
-    found = _read(name, Path(source).expanduser() if source else None, columns or {}, task)
+    folder = stored.corpus_folder(name)
+    options = TableOptions(columns or {}, task, out_of_scope, encoding)
+    found = _read(name, source, options)
     if name not in READERS:
         transcribe_rows(found, transcriber)
-    targets = np.array(validate(found.rows, found.labels))
-    _complete_splits(found, targets, seed)
+    targets = np.array(validate(found))
+    for row, target in zip(found.rows, targets.tolist(), strict=True):
+        row.label = found.labels.names[target] if found.labels.names else str(target)
 
-    folder = corpus_folder(name)
     # Every file is a draft until all are whole, so a bad pickle leaves the earlier copy as it was.
     with workspace.exclusive(folder), ExitStack() as drafts:
+        earlier = stored.open_corpus(name) if stored.is_prepared(name) else None
+        lineage = identify(found, earlier, resplit)
+        seed = complete_splits(found, targets, earlier, lineage.earlier_splits, seed, resplit)
+        changes = list_changes(lineage) if earlier else None
         draft = drafts.enter_context(workspace.replacing_folder(folder))
-        checksums = {_short_path(path): workspace.file_sha256(path) for path in found.files}
-        texts = {row.id: row.text for row in found.rows}
-        for rank, file in enumerate(found.features):
-            checksums[_short_path(file.path)] = import_features(name, file, rank, texts, drafts)
-        write_corpus(draft, name, found, targets, checksums)
-        forget_changed_clips(read_corpus(name, draft), drafts)
+        checksums, imported = import_features(name, found, lineage, drafts)
+        checksums = {path: workspace.file_sha256(path) for path in found.files} | checksums
+        if earlier and not changes and _is_unchanged(found, lineage, earlier):
+            found, targets = _in_stored_order(found, targets, earlier)
+            manifest = earlier.manifest
+        else:
+            manifest = _next_manifest(name, found, targets, lineage, earlier)
+        sources = {_short_path(path): sha256 for path, sha256 in checksums.items()}
+        manifest = replace(
+            manifest, format_version=stored.FORMAT_VERSION, sources=sources, seed=seed
+        )
+        write_corpus(draft, name, found, targets, manifest)
+        write_history(draft, lineage.history)
+        moves = lineage.moved_keys(found.has_ids)
+        carry_features(stored.read_corpus(name, draft), moves, imported, drafts)
+        if earlier:
+            stored.keep_format_1_copy(earlier)
 
-    corpus = open_corpus(name)
-    for path in stale_utterances(corpus):
-        notice(f"{path} was prompted with rows that are no longer in train. Run augment again.")
+    corpus = stored.open_corpus(name)
+    report_overlap(found.rows)
+    for path, count in held_out_demonstrations(corpus).items():
+        notice(
+            f"{path} was prompted with {count:,} rows that are now in validation or test. Training "
+            "leaves out what those prompts gave. Run augment again to replace only that."
+        )
     sizes = {split: len(table) for split, table in corpus.splits.items()}
-    return Prepared(name, folder, sizes, found.labels, _feature_coverage(corpus), found.credit)
+    coverage = _feature_coverage(corpus)
+    return Prepared(name, folder, sizes, found.labels, coverage, found.credit, changes)
 
 
-def _read(name: str, source: Path | None, columns: Mapping[str, str], task: Task | None) -> Source:
-    if source and not source.exists():
-        raise UserError(f"--source {source}: there is no such file or folder.")
+def _read(name: str, source: Any, options: TableOptions) -> Source:
+    if not is_in_memory(source):
+        if not isinstance(source, str | Path | None):
+            raise UserError(
+                f"A {type(source).__name__} cannot be a source. "
+                "Give a path, a DataFrame, a Dataset or a DatasetDict."
+            )
+        source = Path(source).expanduser() if source else None
+        if source and not source.exists():
+            raise UserError(f"--source {source}: there is no such file or folder.")
     if name not in READERS:
         if source is None:
             raise UserError(
                 f"{name} is not a built-in corpus. {suggest(name, READERS)}\n"
                 f"For your own table: mmintent prepare {name} --source FILE"
             )
-        return own_table.read(source, columns, task)
-    if columns or task:
-        raise UserError(f"{name} has fixed columns and labels. Give your own table another name.")
+        earlier = stored.open_corpus(name).labels if stored.is_prepared(name) else None
+        return own_table.read(source, options, earlier)
+    if options != TableOptions() or is_in_memory(source):
+        raise UserError(
+            f"{name} has fixed files, columns and labels. Give your own table another name."
+        )
     if source is None and name == "sample":
         source = sample.TABLE
     instead = f"mmintent prepare {name} --source FOLDER"
     return READERS[name](source or downloads.fetch(name.removesuffix("-binary"), instead))
 
 
-def _complete_splits(found: Source, targets: np.ndarray, seed: int) -> None:
-    rows, place = found.rows, some(found.files)
-    given = {row.split for row in rows}
-    if given == {None}:
-        notice(f"No split was given, so the rows are split 70/15/15 with seed {seed}.")
-        assign_splits(rows, targets, list(SPLITS), seed)
-    elif given == {"train", "test"}:
-        notice(f"{place}: there is no validation split, so one is taken from train (seed {seed}).")
-        train = [at for at, row in enumerate(rows) if row.split == "train"]
-        assign_splits([rows[at] for at in train], targets[train], ["train", "validation"], seed)
-    present = {row.split for row in rows}
-    if missing := " or ".join(split for split in SPLITS if split not in present):
-        mend = "Add more different rows" if present != given else "Add it, or give no split at all"
-        raise UserError(f"{place}: no row is in the {missing} split. {mend}.")
-    trained = {target for row, target in zip(rows, targets, strict=True) if row.split == "train"}
-    if unseen := [found.labels.names[at] for at in set(targets) - trained if found.labels.names]:
-        notice(f"No train row has the label {some(unseen)}, so no model will predict it.")
+def _is_unchanged(found: Source, lineage: Lineage, earlier: Corpus) -> bool:
+    """Given that no row has changed. Their order counts only where it is that of the turns."""
+    is_ordered = any(row.dialogue_id and row.turn is None for row in found.rows)
+    has_moved = any(old != at for at, old in enumerate(lineage.earlier_positions))
+    return found.labels == earlier.labels and not (is_ordered and has_moved)
+
+
+def _in_stored_order(
+    found: Source, targets: np.ndarray, earlier: Corpus
+) -> tuple[Source, np.ndarray]:
+    """So that sorting a table does not make its runs those of another corpus."""
+    positions = {row.id: at for at, row in enumerate(found.rows)}
+    order = [positions[key] for key in earlier.column("id")]
+    return replace(found, rows=[found.rows[at] for at in order]), targets[order]
+
+
+def _next_manifest(
+    name: str, found: Source, targets: np.ndarray, lineage: Lineage, earlier: Corpus | None
+) -> Manifest:
+    fingerprint = fingerprint_of(found, targets)
+    if earlier and earlier.manifest.fingerprint == fingerprint:
+        return replace(earlier.manifest, labels=found.labels)
+    return Manifest(
+        stored.FORMAT_VERSION,
+        found.labels,
+        fingerprint,
+        sources={},
+        edition=earlier.manifest.edition + 1 if earlier else 1,
+        renamed=renamed_labels(lineage, earlier, found.labels.names) if earlier else {},
+        draws_by_id=name not in READERS,
+    )
 
 
 def _feature_coverage(corpus: Corpus) -> dict[str, int]:
@@ -125,9 +190,10 @@ def _feature_coverage(corpus: Corpus) -> dict[str, int]:
             title = f"{modality}/{features.info.name}"
             coverage[title] = len(ids) - len(missing)
             if missing:
+                named = some([corpus.with_place(key, key) for key in missing], 12, "; ")
                 notice(
-                    f"{title} has nothing for {len(missing):,} rows, which it never had or "
-                    f"which have changed: {some(missing, 12)}"
+                    f"{title} has nothing for {len(missing):,} rows, which it never had or which "
+                    f"have changed: {named}"
                 )
     return coverage
 

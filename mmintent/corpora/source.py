@@ -11,7 +11,7 @@ from mmintent.text import name_key
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
+    **dict.fromkeys(("validation", "valid", "val", "dev", "devel", "development"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 
@@ -59,6 +59,8 @@ class Source:
     features: list[FeatureFile] = field(default_factory=list)
     boxes: list[Box] = field(default_factory=list)
     credit: Credit | None = None
+    # False for a table with no id column, whose rows get their ids from `prepare`.
+    has_ids: bool = True
 
 
 def split_name(spelling: str) -> str:
@@ -66,6 +68,7 @@ def split_name(spelling: str) -> str:
     return SPLIT_NAMES.get(name_key(spelling), spelling)
 
 
-def refuse(problems: list[str]) -> None:
+def refuse(problems: list[str], advice: str = "") -> None:
     if problems:
-        raise UserError(f"Nothing was prepared. Mend this and run it again:{bullets(problems)}")
+        message = f"Nothing was prepared. Mend this and run it again:{bullets(problems)}\n{advice}"
+        raise UserError(message.rstrip())

@@ -1,76 +1,92 @@
-"""Splits rows that came without a split: seeded, stratified, and with no easy leaks."""
-
-from collections import Counter, defaultdict
+"""Decides each row's split: the source's, or else the one that it had, or else a dealt one."""
 
 import numpy as np
 
 from mmintent.console import notice
-from mmintent.sampling import strata
-from mmintent.schema import Row
+from mmintent.corpora.dealing import deal
+from mmintent.corpora.source import Source
+from mmintent.errors import UserError, bullets, some
+from mmintent.schema import SPLITS, Row
+from mmintent.store.corpus import Corpus
 from mmintent.text import text_key
 
-SHARES = {"train": 0.7, "validation": 0.15, "test": 0.15}
-# Past this share of the rows, one group leaves too little to fill the other splits evenly.
-LARGEST_GROUP = 0.3
 
-
-def assign_splits(rows: list[Row], targets: np.ndarray, splits: list[str], seed: int) -> None:
-    """Deals whole groups to `splits`, each to the one that most lacks the group's labels."""
-    classes = strata(targets).tolist()
-    members = defaultdict(list)
-    for at, group in enumerate(_groups(rows).tolist()):
-        members[group].append(at)
-    groups = list(members.values())
-    groups = [groups[at] for at in np.random.default_rng(seed).permutation(len(groups))]
-    groups.sort(key=len, reverse=True)
-
-    totals = Counter(classes)
-    dealt: dict[str, Counter[int]] = {split: Counter() for split in splits}
-    sizes = dict.fromkeys(splits, 0)
-    for group in groups:
-        counts = Counter(classes[at] for at in group)
-        fullness = {
-            # Counting half of the group (Sainte-Laguë's rule) sends large groups to large splits.
-            split: sum(n * (have[c] + n / 2) / totals[c] for c, n in counts.items()) / SHARES[split]
-            for split, have in dealt.items()
-        }
-        _, _, split = min((fullness[split], sizes[split], split) for split in splits)
-        dealt[split].update(counts)
-        sizes[split] += len(group)
-        for at in group:
-            rows[at].split = split
-
-
-def _groups(rows: list[Row]) -> np.ndarray:
-    """A group number for each row. A dialogue stays together, and so do copies of a text."""
-    keys = [text_key(row.text) for row in rows]
-    # Where a row is only its text, a copy is a pure leak and is never let through. Elsewhere a
-    # phrase such as "yeah" can chain every dialogue, or every recording, into one group.
-    may_repeat = any(row.dialogue_id or row.audio or row.video for row in rows)
-    for shortest in (0, 2, 3, 4, 6, 8, 12, np.inf):
-        linked = [key if key.count(" ") + 1 >= shortest else None for key in keys]
-        groups = _components([row.dialogue_id for row in rows], linked)
-        if not may_repeat or np.bincount(groups).max() <= max(1, LARGEST_GROUP * len(rows)):
-            break
-    if shortest:
-        which = "Texts" if shortest == np.inf else f"Texts of under {shortest} words"
-        notice(
-            f"{which} recur in too many dialogues or recordings to keep each in one split. "
-            "`mmintent inspect` counts the shared ones."
+def complete_splits(
+    source: Source,
+    targets: np.ndarray,
+    earlier: Corpus | None,
+    earlier_splits: list[str | None],
+    seed: int | None,
+    resplit: bool,
+) -> int | None:
+    """Returns the seed that rows are dealt with, or None if the source gives every split."""
+    rows, place = source.rows, some(source.files) or "the table"
+    given = {row.split for row in rows}
+    splits = list(SPLITS) if given == {None} else []
+    splits = ["train", "validation"] if given == {"train", "test"} else splits
+    keeps = False
+    if splits:
+        # Where only train and test are given, validation is taken from train.
+        open_rows = [at for at, row in enumerate(rows) if row.split != "test"]
+        for at in open_rows:
+            had = earlier_splits[at]
+            rows[at].split = had if had in splits and not resplit else None
+        if len(splits) == 2 and all(rows[at].split != "validation" for at in open_rows):
+            for at in open_rows:
+                rows[at].split = None
+        keeps = any(rows[at].split for at in open_rows)
+        seed = _checked_seed(seed, earlier.manifest.seed if earlier else None, keeps)
+        if not keeps and len(splits) == 2:
+            notice(
+                f"{place}: there is no validation split, so one is taken from train (seed {seed})."
+            )
+        elif not keeps:
+            notice(f"No split was given, so the rows are split 70/15/15 with seed {seed}.")
+        deal([rows[at] for at in open_rows], targets[open_rows], splits, seed)
+    elif given == set(SPLITS) and (resplit or seed):
+        raise UserError(
+            f"{place} gives every row's split, so {'--resplit' if resplit else '--seed'} has no "
+            "effect. Drop it. To have a table's rows dealt all the same, add --split-column none"
         )
-    return groups
+    present = {row.split for row in rows}
+    if missing := " or ".join(split for split in SPLITS if split not in present):
+        mend = "Add more different rows" if splits else "Add it, or give no split at all"
+        mend += ", or deal all anew with --resplit" if keeps else ""
+        raise UserError(f"{place}: no row is in the {missing} split. {mend}.")
+    trained = set(targets[[row.split == "train" for row in rows]].tolist())
+    names = source.labels.names
+    if unseen := [names[at] for at in sorted(set(targets.tolist()) - trained) if names]:
+        notice(f"No train row has the label {some(unseen)}, so no model will predict it.")
+    return seed if splits else None
 
 
-def _components(*links: list[str | None]) -> np.ndarray:
-    """Joins the rows that share a value in any of the columns `links`."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
+def report_overlap(rows: list[Row]) -> None:
+    """Names what the test split shares with the others."""
+    tests = [row for row in rows if row.split == "test"]
+    others = [row for row in rows if row.split != "test"]
+    originals = {text_key(row.text): row for row in reversed(others)}
+    copies = [(row, originals[key]) for row in tests if (key := text_key(row.text)) in originals]
+    if copies:
+        named = [f"{copy.place} repeats {original.place}" for copy, original in copies]
+        notice(
+            f"{len(copies):,} of the {len(tests):,} test rows have a text that is also in train or "
+            "validation. Scores on the words alone will be given without them too."
+            + bullets(named, 3)
+        )
+    heard = {row.speaker for row in others if row.speaker and (row.audio or row.video)}
+    if shared := sorted(heard & {row.speaker for row in tests if row.speaker}):
+        notice(
+            f"The clips of {some(shared)} are in test and in train or validation, which flatters "
+            "a model that hears or sees them."
+        )
 
-    size = len(links[0])
-    firsts = []
-    for column in links:
-        first: dict[str, int] = {}
-        firsts += [first.setdefault(value, at) if value else at for at, value in enumerate(column)]
-    edges = (np.tile(np.arange(size), len(links)), firsts)
-    graph = coo_array((np.ones(len(firsts)), edges), shape=(size, size))
-    return connected_components(graph, directed=False)[1]
+
+def _checked_seed(seed: int | None, earlier_seed: int | None, keeps_splits: bool) -> int:
+    if keeps_splits and earlier_seed is not None and seed not in (None, earlier_seed):
+        raise UserError(
+            f"These rows were dealt with seed {earlier_seed}, and keep their splits. "
+            f"To deal them anew with --seed {seed}, add --resplit"
+        )
+    if keeps_splits and seed and earlier_seed is None:
+        notice("The rows keep the splits that they had. To deal them anew, add --resplit")
+    return (earlier_seed or 0) if seed is None else seed

@@ -99,7 +99,7 @@ def _extract_set(corpus: Corpus, extractor: Extractor, ray: str | None) -> Extra
         outcomes = [(row.id, row.note, bool(len(row.frames))) for row in _filled(wanted, path)]
         notes = {key: note for key, note, _ in outcomes if note}
         usable = sum(has_frames for *_, has_frames in outcomes)
-        _report(modality, notes)
+        _report(corpus, modality, notes)
         info = replace(info, content=features.content_digest(_filled(wanted, path)))
         if usable and not (earlier and earlier.info == info):
             with workspace.replacing_file(path) as draft:
@@ -170,7 +170,11 @@ def _write_shards(
             advance(done)
 
 
-def _report(modality: str, notes: dict[str, str]) -> None:
+def _report(corpus: Corpus, modality: str, notes: dict[str, str]) -> None:
     for cause, count in Counter(note.partition(":")[0] for note in notes.values()).items():
-        named = [f"{key}: {note}" for key, note in notes.items() if note.startswith(cause)]
+        named = [
+            corpus.with_place(key, f"{key}: {note}")
+            for key, note in notes.items()
+            if note.startswith(cause)
+        ]
         notice(f"{modality}: {count:,} {cause}{bullets(named)}")

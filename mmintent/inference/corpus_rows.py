@@ -85,9 +85,8 @@ def join_features(
                 found.append(row.frames)
                 if not len(row.frames):
                     cause = row.note.partition(":")[0]
-                    missing.append(
-                        f"{row.id} ({split}, {cause})" if cause else f"{row.id} ({split})"
-                    )
+                    named = f"{row.id} ({split}, {cause})" if cause else f"{row.id} ({split})"
+                    missing.append(corpus.with_place(row.id, named))
             cut += sum(len(frames) > limit for frames in found)
             rows.media[modality] = Track.of(found, limit, source)
         counts |= {f"{modality}_blank": len(missing), f"{modality}_cut": cut}
@@ -98,9 +97,9 @@ def join_features(
         problem = f"{len(missing):,} rows of {corpus.name} have no {modality} features"
         if config.train.missing_features == "error":
             raise UserError(
-                f"{problem}: {some(missing, 12)}.\n"
+                f"{problem}: {some(missing, 12, '; ')}.\n"
                 f"{how_to_add(corpus.name, source.info)}\n"
                 "Or add train.missing_features=blank, to keep each such row with one blank frame."
             )
-        notice(f"{problem}, and get one blank frame each: {some(missing, 12)}.")
+        notice(f"{problem}, and get one blank frame each: {some(missing, 12, '; ')}.")
     return splits, counts

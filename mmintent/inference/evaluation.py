@@ -10,8 +10,9 @@ from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.inference.corpus_rows import Rows, how_to_add, join_features
 from mmintent.inference.decisions import score
+from mmintent.inference.leaks import learned_rows
 from mmintent.inference.trained import Trained
-from mmintent.metrics import Scores, over_seeds
+from mmintent.metrics import Scores, over_seeds, without_copies
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, feature_sets
 from mmintent.store.run import Run, open_run
@@ -28,6 +29,9 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores every seed on the validation and test splits, in the form of `metrics.json`.
 
+    On an edited corpus or another one, rows that the run learned from are left out. The result
+    counts them under `left_out`, and the scored ones under `rows`.
+
     `shuffle` names a modality to deal out among the rows at random. The fall in the scores shows
     how much the model relies on it. `ensemble` scores the seeds as one model.
     """
@@ -37,28 +41,46 @@ def evaluate(
             f"This run has no {shuffle} to shuffle: it uses {some(run.config.modalities)}."
         )
     data = open_corpus(corpus or run.config.corpus)
-    if not corpus and data.manifest.fingerprint != run.manifest.identity["corpus"]:
-        raise UserError(
-            f"{data.name} has changed since this run was trained, so its test rows may have been "
-            f"trained on. To score it all the same, add --corpus {data.name}"
-        )
     features = {name: _matching_features(run, data, name) for name in run.manifest.features}
-    chosen = {split: np.arange(len(data.splits[split])) for split in SPLITS}
+    is_learned = learned_rows(run, data, features)
+    # On the corpus that it was trained on, a run's figures stay those of the whole splits.
+    is_own = data.manifest.fingerprint == run.manifest.identity["corpus"]
+    chosen = {split: np.flatnonzero(~flags | is_own) for split, flags in is_learned.items()}
+    left_out = {split: len(data.splits[split]) - len(rows) for split, rows in chosen.items()}
+    if not len(chosen["test"]):
+        raise UserError(
+            f"This run learned from all {left_out['test']:,} test rows of {data.name}, or from "
+            "copies of them, so none is left to score. Add new rows, or train it again."
+        )
+    chosen = {split: rows for split, rows in chosen.items() if len(rows)}
     splits, _ = join_features(data, chosen, features, run.config, run.manifest.marks_speakers)
     targets = {split: _in_run_labels(run, data, rows.targets) for split, rows in splits.items()}
+    is_fresh = ~is_learned["test"][chosen["test"]]
 
     def scores(seeds: list[int]) -> dict[str, Scores]:
-        trained, found = Trained.load(run, seeds), {}
+        trained, labels = Trained.load(run, seeds), run.manifest.labels
+        found: dict[str, Scores] = {"validation": {}, "fresh": {}}
         for split, rows in splits.items():
             rows = _shuffled(rows, shuffle, seeds[0]) if shuffle else rows
             logits = trained.logits(rows.examples(trained.encoder))
-            found[split] = score(logits, targets[split], run.manifest.labels, trained.thresholds)
+            found[split] = score(logits, targets[split], labels, trained.thresholds)
+            if split == "test" and is_fresh.any():
+                fresh_targets = targets[split][is_fresh]
+                found["fresh"] = score(logits[is_fresh], fresh_targets, labels, trained.thresholds)
         return found
 
-    seeds, described = list(run.finished_seeds()), {"corpus": data.name, "shuffled": shuffle}
+    seeds = list(run.finished_seeds())
+    result: dict[str, Any] = {"corpus": data.name, "shuffled": shuffle, "left_out": left_out}
+    result["rows"] = {split: len(chosen.get(split, ())) for split in SPLITS}
+    by_seed = {seeds[0]: scores(seeds)} if ensemble else {seed: scores([seed]) for seed in seeds}
     if ensemble:
-        return described | {"ensemble": seeds} | scores(seeds)
-    return described | over_seeds({seed: scores([seed]) for seed in seeds}, SPLITS)
+        result |= {"ensemble": seeds} | {split: by_seed[seeds[0]][split] for split in SPLITS}
+    else:
+        result |= over_seeds(by_seed, SPLITS)
+    if copies := int((~is_fresh).sum()):
+        fresh = {seed: found["fresh"] for seed, found in by_seed.items()}
+        result |= without_copies(fresh, copies, len(is_fresh))
+    return result
 
 
 def _matching_features(run: Run, corpus: Corpus, modality: str) -> FeatureSet:
@@ -87,6 +109,13 @@ def _in_run_labels(run: Run, corpus: Corpus, targets: np.ndarray) -> np.ndarray:
     if labels.task == "regression":
         return targets
     known = labels.indices()
+    if labels.out_of_scope and corpus.labels.out_of_scope:
+        known[name_key(corpus.labels.out_of_scope)] = len(labels.names) - 1
+    renamed = [(name_key(old), name_key(new)) for old, new in corpus.manifest.renamed.items()]
+    for old, new in renamed:
+        # Of two intents that were merged, neither is the new one.
+        if old in known and new not in known and [key for _, key in renamed].count(new) == 1:
+            known[new] = known[old]
     mapped = np.array([known.get(name_key(name), -1) for name in corpus.labels.names])[targets]
     if unknown := [corpus.labels.names[index] for index in np.unique(targets[mapped < 0])]:
         raise UserError(f"{corpus.name} has labels that this run cannot predict: {some(unknown)}.")

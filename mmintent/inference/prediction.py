@@ -13,7 +13,7 @@ from mmintent.features.settings import TRANSCRIBER
 from mmintent.inference.context import Turn, earlier_turns
 from mmintent.inference.decisions import decide, label_of, merit
 from mmintent.inference.examples import Examples, Track
-from mmintent.inference.inputs import Paths, Texts, Utterance, as_texts, gather
+from mmintent.inference.inputs import Inputs, Texts, Utterance, as_texts, gather
 from mmintent.inference.trained import Trained
 from mmintent.store.run import CONFIG, Run, open_run
 
@@ -35,6 +35,8 @@ class Prediction:
     scores: dict[str, float] = field(default_factory=dict)
     source: str | None = None
     notes: list[str] = field(default_factory=list)
+    # A table row's file and line.
+    place: str | None = None
 
 
 class Predictor:
@@ -71,9 +73,11 @@ class Predictor:
         self._trained = Trained.load(self.run, list(seeds) if ensemble else [self.seed])
 
     def __call__(
-        self, clips: Paths = (), *, text: Texts = None, context: Texts = None
+        self, clips: Inputs = (), *, text: Texts = None, context: Texts = None
     ) -> list[Prediction]:
-        """`clips` are files, folders or tables. A clip without a text is transcribed.
+        """`clips` are files, folders or tables, of which a `DataFrame` or a `Dataset` is one.
+
+        A clip without a text is transcribed.
 
         `context` is the dialogue's earlier turns, in order, for a run with `text.context`.
         """
@@ -89,7 +93,9 @@ class Predictor:
         count, given = self.run.config.text.context, as_texts(context)
         if given and not count:
             raise UserError(f"{self.run.folder} was trained without text.context. Drop --context.")
-        predictions = [Prediction(one.text, source=one.source) for one in utterances]
+        predictions = [
+            Prediction(one.text, source=one.source, place=one.place) for one in utterances
+        ]
         self._transcribe(utterances, predictions)
         turns = (
             Turn(said.text, one.dialogue_id, one.turn, one.speaker)
@@ -130,7 +136,12 @@ class Predictor:
             predictions[at].label, predictions[at].scores = label_of(decision, labels), dict(ranked)
 
     def _transcribe(self, utterances: list[Utterance], predictions: list[Prediction]) -> None:
-        wordless = [at for at, one in enumerate(utterances) if not one.text]
+        wordless = []
+        for at, one in enumerate(utterances):
+            if not one.text and one.clip("audio"):
+                wordless.append(at)
+            elif not one.text:
+                predictions[at].notes.append("text: blank, and no clip is named")
         if not wordless:
             return
         heard = self._transcriber([utterances[at].clip("audio") for at in wordless])
@@ -169,7 +180,7 @@ class Predictor:
 
 def predict(
     run: str | Path | Run,
-    clips: Paths = (),
+    clips: Inputs = (),
     *,
     text: Texts = None,
     context: Texts = None,

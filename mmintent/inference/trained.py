@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_model
@@ -34,8 +35,8 @@ class Trained:
         temperature = sum(one["temperature"] for one in fitted) / len(fitted)
         return cls(list(models), encoders[0], thresholds, temperature)
 
-    def logits(self, examples: Examples) -> torch.Tensor:
-        return torch.stack([compute_logits(model, examples) for model in self.models]).mean(0)
+    def logits(self, examples: Examples, rows: np.ndarray | None = None) -> torch.Tensor:
+        return torch.stack([compute_logits(model, examples, rows) for model in self.models]).mean(0)
 
 
 def _load_seed(run: Run, seed: int) -> tuple[Method, TextEncoder]:

@@ -28,6 +28,15 @@ def model_class(config: Config) -> type[Method]:
     return _module(config.method).Model
 
 
+def settings_class(config: Config) -> type:
+    return _module(config.method).Settings
+
+
+def method_revision(config: Config) -> int:
+    """A method raises its `REVISION` when the same settings would train another model."""
+    return getattr(_module(config.method), "REVISION", 1)
+
+
 def build_model(config: Config, text: TextEncoder, problem: Problem) -> Method:
     module = _module(config.method)
     return module.Model(text, problem, load_settings(module.Settings, config.model, "model."))

@@ -1,4 +1,4 @@
-"""Sorts runs into groups that were scored on the same test rows, and names each run."""
+"""Sorts runs into groups that share test rows, and names each run."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,7 +12,8 @@ import numpy as np
 from mmintent import workspace
 from mmintent.config import as_plain, flatten
 from mmintent.errors import UserError
-from mmintent.metrics import confusion_matrix, over_seeds
+from mmintent.metrics import confusion_matrix, of_predictions, over_seeds
+from mmintent.reporting.shared_rows import Predictions, shared_rows
 from mmintent.schema import Labels
 from mmintent.store.run import Run, open_run
 from mmintent.store.suite import read_suite
@@ -21,12 +22,14 @@ from mmintent.store.suite import read_suite
 TRAINING_ROWS = ("corpus", "train.fraction", "train.subset_seed", "train.out_of_scope")
 
 
-@dataclass
+@dataclass(eq=False)
 class Entry:
     run: Run
     title: str = ""
     # The title without the fraction of train: one line of the low-resource curve.
     series: str = ""
+    # Which of its test rows it is compared on, by their places in `own_rows`. None for all.
+    compared: list[int] | None = None
 
     @cached_property
     def seeds(self) -> dict[int, dict[str, Any]]:
@@ -34,14 +37,37 @@ class Entry:
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return over_seeds(self.seeds, ("validation", "test"))
+        by_seed = self.seeds
+        if self.compared is not None:
+            by_seed = {
+                seed: figures | {"test": of_predictions(rows, self.labels)}
+                for (seed, figures), rows in zip(by_seed.items(), self.predictions, strict=True)
+            }
+        return over_seeds(by_seed, ("validation", "test"))
 
     @cached_property
-    def predictions(self) -> list[list[dict[str, Any]]]:
-        """For each seed, the test rows in order of id."""
+    def own_rows(self) -> list[Predictions]:
+        """For each seed, all of its test rows in order of id."""
         return [
             sorted(self.run.predictions(seed), key=lambda row: row["id"]) for seed in self.seeds
         ]
+
+    @cached_property
+    def predictions(self) -> list[Predictions]:
+        """For each seed, the rows that it is compared on, in the order of its group."""
+        if self.compared is None:
+            return self.own_rows
+        return [[rows[at] for at in self.compared] for rows in self.own_rows]
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        chosen = flatten(as_plain(self.run.config))
+        return {key: value for key, value in chosen.items() if key not in ("seeds", "log_with")}
+
+    @property
+    def data(self) -> tuple[str, str | None]:
+        """Digests of the corpus and the assist set."""
+        return self.run.manifest.identity["corpus"], self.run.manifest.identity["assist.data"]
 
     @cached_property
     def outcomes(self) -> np.ndarray:
@@ -73,6 +99,22 @@ class Group:
     title: str
     entries: list[Entry]
 
+    @property
+    def is_narrowed(self) -> bool:
+        """Whether its runs are compared on the test rows that they share, not on all of theirs."""
+        return self.entries[0].compared is not None
+
+    def before_edit(self, entry: Entry) -> Entry | None:
+        """The latest earlier run that had the same settings as `entry`, and other data."""
+
+        def settings(one: Entry) -> dict[str, Any]:
+            return one.settings | {"corpus": None, "assist.data": bool(one.data[1])}
+
+        in_order = sorted(self.entries, key=lambda one: one.run.manifest.edition)
+        earlier = in_order[: in_order.index(entry)]
+        alike = [e for e in earlier if e.data != entry.data and settings(e) == settings(entry)]
+        return alike[-1] if alike else None
+
     def control(self, entry: Entry) -> Entry | None:
         """The `text` run that learned from the same rows, and is most like `entry` otherwise."""
         ours = entry.run.manifest.identity
@@ -102,17 +144,51 @@ def group_runs(given: Sequence[str | Path | Run]) -> list[Group]:
         raise UserError("There is no run to report on.")
     by_rows = defaultdict(list)
     for entry in entries.values():
-        rows = [(row["id"], row["text"], row["label"]) for row in entry.predictions[0]]
+        rows = [(row["id"], row["text"], row["label"]) for row in entry.own_rows[0]]
         by_rows[workspace.digest([entry.labels.names, rows])].append(entry)
-    names = Counter(members[0].run.config.corpus for members in by_rows.values())
+    families: list[_Family] = []
+    for members in by_rows.values():
+        if not any(family.admit(members) for family in families):
+            families.append(_Family(members))
+    names = Counter(family.corpus for family in families)
     groups = []
-    for digest, members in by_rows.items():
-        _name(members)
-        corpus = members[0].run.config.corpus
-        groups.append(
-            Group(corpus if names[corpus] == 1 else f"{corpus} (rows {digest[:6]})", members)
-        )
+    for number, family in enumerate(families, start=1):
+        title = family.corpus if names[family.corpus] == 1 else f"{family.corpus} (set {number})"
+        if family.narrow():
+            title += f", on the {len(family.shared):,} test rows that all its runs share"
+        in_order = [entry for entry in entries.values() if entry in family.places]
+        _name(in_order)
+        groups.append(Group(title, in_order))
     return groups
+
+
+class _Family:
+    """Runs whose test rows overlap, as they do before and after an edit."""
+
+    def __init__(self, members: list[Entry]) -> None:
+        self.corpus, self.rows = members[0].run.config.corpus, members[0].own_rows[0]
+        self.shared = set(range(len(self.rows)))
+        # For each run, where it has each of `rows`.
+        self.places = dict.fromkeys(members, {at: at for at in self.shared})  # noqa: RUF024
+        self.is_mixed = False
+
+    def admit(self, members: list[Entry]) -> bool:
+        """Corpora of two names are taken for one only if they share most of a test split."""
+        rows = members[0].own_rows[0]
+        places = shared_rows(self.rows, rows)
+        shared = self.shared & places.keys()
+        is_namesake = members[0].run.config.corpus == self.corpus
+        if len(shared) <= (1 if is_namesake else min(len(rows), len(self.shared)) / 2):
+            return False
+        self.shared, self.is_mixed = shared, True
+        self.places |= dict.fromkeys(members, places)
+        return True
+
+    def narrow(self) -> bool:
+        """Has each run compared on the shared rows, unless all have the same ones."""
+        for entry, places in self.places.items() if self.is_mixed else ():
+            entry.compared = [places[at] for at in sorted(self.shared)]
+        return self.is_mixed
 
 
 def _suite_entries(path: Path) -> list[Entry]:
@@ -130,17 +206,19 @@ def _suite_entries(path: Path) -> list[Entry]:
 
 def _name(entries: list[Entry]) -> None:
     """A run is its method, and the settings in which that method's runs differ."""
-    settings = {id(e): flatten(as_plain(e.run.config)) for e in entries}
+    editions = {entry.run.manifest.edition for entry in entries}
     for entry in entries:
         if entry.title:
             continue
-        method, own = entry.run.config.method, settings[id(entry)]
-        peers = [settings[id(other)] for other in entries if other.run.config.method == method]
+        method, own = entry.run.config.method, entry.settings
+        peers = [other.settings for other in entries if other.run.config.method == method]
         differing = {
             key: f"{key}={_short(value)}"
             for key, value in own.items()
-            if key not in ("seeds", "log_with") and any(peer.get(key) != value for peer in peers)
+            if any(peer.get(key, value) != value for peer in peers)
         }
+        if len(editions) > 1:
+            differing["edition"] = f"edition {entry.run.manifest.edition}"
         entry.title = " ".join([method, *differing.values()])
         entry.series = " ".join(
             [method, *(v for k, v in differing.items() if k != "train.fraction")]

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from mmintent import workspace
-from mmintent.metrics import class_scores
+from mmintent.metrics import class_scores, of_predictions
 from mmintent.reporting.comparison import Entry, Group
 from mmintent.reporting.significance import paired_difference
+from mmintent.text import name_key
 from mmintent.yaml_files import read_yaml
 
 PUBLISHED = workspace.BUNDLED / "published.yaml"
@@ -49,11 +50,41 @@ def main_table(group: Group) -> Table:
         header.append("assist set")
         for row, data in zip(rows, sets, strict=True):
             row.append(ASSIST_SETS.get(data, Path(data).name))
+    if group.is_narrowed:
+        header += ["own test rows", f"{headline} on its own"]
+        for row, entry in zip(rows, group.entries, strict=True):
+            figures = [seed["test"] for seed in entry.seeds.values()]
+            row += [str(len(entry.own_rows[0])), _over_seeds(figures, headline)]
+    copies = [_copies(entry) for entry in group.entries]
+    if any(copies):
+        header += ["test rows that copy learned ones", f"{headline} without them"]
+        for row, entry, ids in zip(rows, group.entries, copies, strict=True):
+            fresh = ([one for one in seed if one["id"] not in ids] for seed in entry.predictions)
+            figures = [of_predictions(seed, entry.labels) for seed in fresh]
+            row += [str(len(ids)), _over_seeds(figures, headline)]
     return Table(f"{group.title}: results", header, rows)
 
 
+def edits_table(group: Group) -> Table | None:
+    """Each run against the one with the same settings from before its data changed."""
+    headline = group.entries[0].headline
+    rows = [
+        [
+            entry.title,
+            before.title,
+            *(_figure(one, "test", headline) for one in (before, entry)),
+            *_against(entry, before),
+        ]
+        for entry in group.entries
+        if (before := group.before_edit(entry))
+    ]
+    header = ["run", "earlier run", f"{headline} before", f"{headline} after"]
+    header += ["difference", "p", "verdict"]
+    return Table(f"{group.title}: what the change of data did", header, rows) if rows else None
+
+
 def metrics_table(group: Group) -> Table:
-    names = list(group.entries[0].summary["test"])
+    names = list(dict.fromkeys(name for entry in group.entries for name in entry.summary["test"]))
     rows = [[e.title, *(_figure(e, "test", name) for name in names)] for e in group.entries]
     header = ["run", *(name.replace("_", " ") for name in names)]
     return Table(f"{group.title}: every test measure", header, rows)
@@ -62,9 +93,13 @@ def metrics_table(group: Group) -> Table:
 def intents_table(group: Group) -> Table:
     first = group.entries[0]
     support = first.confusions[0].sum(1)
-    f1 = [np.array([class_scores(c)["f1"] for c in e.confusions]) for e in group.entries]
+    # By name, since an edit can add or remove an intent.
+    f1 = [
+        dict(zip(map(name_key, e.labels.names), _f1_by_seed(e).T, strict=True))
+        for e in group.entries
+    ]
     rows = [
-        [name, str(support[at]), *(_mean_and_spread(100 * by_seed[:, at], 1) for by_seed in f1)]
+        [name, str(support[at]), *(_mean_and_spread(100 * of[name_key(name)], 1) for of in f1)]
         for at, name in enumerate(first.labels.names)
         if support[at]
     ]
@@ -109,10 +144,22 @@ def scale(measure: str) -> tuple[int, int]:
 
 
 def _figure(entry: Entry, split: str, measure: str) -> str:
+    return _over_seeds([seed[split] for seed in entry.summary["seeds"].values()], measure)
+
+
+def _over_seeds(figures: list[dict[str, float]], measure: str) -> str:
+    if not all(measure in seed for seed in figures):
+        return ""
     factor, decimals = scale(measure)
-    return _mean_and_spread(
-        [factor * seed[split][measure] for seed in entry.seeds.values()], decimals
-    )
+    return _mean_and_spread([factor * seed[measure] for seed in figures], decimals)
+
+
+def _f1_by_seed(entry: Entry) -> np.ndarray:
+    return np.array([class_scores(confusion)["f1"] for confusion in entry.confusions])
+
+
+def _copies(entry: Entry) -> set[str]:
+    return {row["id"] for row in entry.predictions[0]}.intersection(entry.run.manifest.test_copies)
 
 
 def _mean_and_spread(values: Any, decimals: int) -> str:
@@ -138,6 +185,10 @@ def _against_control(entry: Entry, control: Entry | None) -> list[str]:
         return ["", "", "no text-only run"]
     if control is entry:
         return ["", "", "the control"]
+    return _against(entry, control)
+
+
+def _against(entry: Entry, control: Entry) -> list[str]:
     difference = paired_difference(entry.outcomes, control.outcomes)
     factor, decimals = scale(entry.headline)
     mean = f"{factor * difference.mean:+.{decimals}f}"

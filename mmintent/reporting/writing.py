@@ -12,12 +12,12 @@ from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.reporting import formats, plots, results
 from mmintent.reporting.comparison import Entry, Group, group_runs
+from mmintent.reporting.ownership import check_ours, digest_of
 from mmintent.store.run import CONFIG, Run
 from mmintent.version import __version__
 
 TEMPLATE = Path(__file__).with_name("page.html")
 CONFUSION_CLASSES = 40
-MARK = 'name="generator" content="mmintent'
 SUFFIXES = (".md", ".tex", ".csv")
 
 
@@ -26,38 +26,43 @@ def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path)
     page = Path(out).expanduser()
     if page.suffix.lower() != ".html":
         raise UserError(f"--out {page} should end in .html")
-    paths = [page, *(page.with_suffix(suffix) for suffix in SUFFIXES)]
-    # `calls.html` must not take the place of someone's `calls.csv`.
-    taken = [path for path in paths if path.exists()]
-    if taken and not (page.exists() and MARK.encode() in page.read_bytes()):
-        raise UserError(f"{some(taken)} would be overwritten. Choose another --out.")
+    beside = [page.with_suffix(suffix) for suffix in SUFFIXES]
+    check_ours(page, beside)
     groups = group_runs([runs] if isinstance(runs, str | Path | Run) else runs)
     if len(groups) > 1:
         titles = some([group.title for group in groups], 10)
         notice(f"The runs have different test rows, and are compared only within: {titles}.")
 
+    for group in (group for group in groups if group.is_narrowed):
+        notice(f"The runs have different test rows, so their figures are those of {group.title}.")
+
     sections = [_section(group) for group in groups]
     tables = [table for section in sections for table in section["tables"]]
     template = jinja2.Template(TEMPLATE.read_text(encoding="utf-8"), autoescape=True)
-    contents = [template.render(sections=sections, version=__version__)]
-    contents += [
+    contents = [
         write(tables) for write in (formats.markdown, formats.latex, formats.comma_separated)
     ]
     with workspace.exclusive(page, wait=True):
-        for path, content in zip(paths, contents, strict=True):
+        # The page goes first and lists the earlier tables too, so a kill leaves none disowned.
+        digests = sorted({*check_ours(page, beside), *map(digest_of, contents)})
+        html = template.render(sections=sections, version=__version__, digests=digests)
+        for path, content in zip([page, *beside], [html, *contents], strict=True):
             with workspace.replacing_file(path) as draft:
-                draft.write_text(content, encoding="utf-8")
-    return paths
+                draft.write_bytes(content.encode())
+    return [page, *beside]
 
 
 def _section(group: Group) -> dict[str, Any]:
     first = group.entries[0]
     tables = [results.main_table(group), results.metrics_table(group)]
+    if edits := results.edits_table(group):
+        tables.insert(1, edits)
     if first.labels.names:
         tables.append(results.intents_table(group))
     return {
         "title": group.title,
         "rows": first.outcomes.shape[1],
+        "is_narrowed": group.is_narrowed,
         "has_classes": bool(first.labels.names),
         "tables": tables,
         "low_resource": plots.low_resource_curves(group),

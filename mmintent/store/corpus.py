@@ -1,7 +1,8 @@
 """A prepared corpus: a `datasets` folder with a manifest, read here with pyarrow alone."""
 
 import json
-from dataclasses import dataclass
+import shutil
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -11,11 +12,14 @@ import pyarrow.parquet as pq
 
 from mmintent import workspace
 from mmintent.errors import UserError, some
-from mmintent.schema import SPLITS, Labels
-from mmintent.text import text_key
+from mmintent.sampling import stratified_subset
+from mmintent.schema import SPLITS, Labels, Row
+from mmintent.store.history import History, read_history
+from mmintent.store.marks import words_mark
+from mmintent.text import name_key, text_key
 from mmintent.yaml_files import read_yaml
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "corpus.json"
 BOXES = "boxes.parquet"
 
@@ -28,6 +32,14 @@ class Manifest:
     fingerprint: str
     # The SHA-256 of each file that was read.
     sources: dict[str, str]
+    # Counts the times that the fingerprint has changed, from 1.
+    edition: int = 1
+    # What the rows were dealt to splits with. None if the source gave them, or in format 1.
+    seed: int | None = None
+    # Labels that are gone, each with the one that its rows have now.
+    renamed: dict[str, str] = field(default_factory=dict)
+    # A table that can be edited draws `train.fraction` by id. Format 1 drew it by position.
+    draws_by_id: bool = False
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,51 @@ class Corpus:
     def targets(self, split: str) -> np.ndarray:
         return self.splits[split]["label"].to_numpy()
 
+    def train_subset(self, fraction: float, seed: int) -> np.ndarray:
+        """The rows of train that a run with `train.fraction`, and its prompts, may see."""
+        by_id = self.manifest.draws_by_id and fraction < 1
+        ids = self.column("id", "train") if by_id else None
+        return stratified_subset(self.targets("train"), fraction, seed, ids)
+
+    def marks_outside(self, train_rows: np.ndarray) -> frozenset[str]:
+        """The `words_mark`s of the train texts that only rows other than `train_rows` have."""
+        texts = self.column("text", "train")
+        if len(train_rows) == len(texts):
+            return frozenset()
+        return frozenset(map(words_mark, texts)) - {words_mark(texts[at]) for at in train_rows}
+
+    def label_indices(self) -> dict[str, int]:
+        """As `Labels.indices`, with the names that labels had before an edit."""
+        indices = self.labels.indices()
+        renamed = self.manifest.renamed.items()
+        return {name_key(old): indices[name_key(new)] for old, new in renamed} | indices
+
+    def rows(self) -> list[Row]:
+        """In the order of the source that they were last read from."""
+        names, places = self.labels.names, self.history.places
+        ids = self.column("id")
+        rows = map(
+            Row,
+            [places.get(key) or f"id {key}" for key in ids],
+            ids,
+            self.column("text"),
+            [names[value] if names else str(value) for value in self.column("label")],
+            [split for split in SPLITS for _ in range(len(self.splits[split]))],
+            *map(self.column, ("audio", "video", "speaker", "dialogue_id", "turn")),
+        )
+        by_id = dict(zip(ids, rows, strict=True))
+        # Format 1 kept no order, but numbered the rows of a table that had no ids.
+        return [by_id[key] for key in places or sorted(ids, key=lambda key: (len(key), key))]
+
+    @cached_property
+    def history(self) -> History:
+        return read_history(self.folder)
+
+    def with_place(self, key: str, description: str) -> str:
+        """`description`, then the file and line of the row with the id `key`."""
+        place = self.history.places.get(key)
+        return f"{description} at {place}" if place else description
+
     def clips(self, modality: str) -> list[str | None]:
         """Each row's file for that modality. Without an audio file, the sound is the video's."""
         pairs = zip(self.column(modality), self.column("video"), strict=True)
@@ -67,6 +124,13 @@ class Corpus:
     def held_out_keys(self) -> frozenset[str]:
         """The validation and test texts, by `text_key`. Only for dropping copies of them."""
         return frozenset(map(text_key, self.column("text", "validation", "test")))
+
+    @cached_property
+    def held_out_marks(self) -> frozenset[str]:
+        """The `words_mark` of every wording that a validation or test row has had."""
+        former = self.history.former_marks
+        earlier = (former.get(key, ()) for key in self.column("id", "validation", "test"))
+        return frozenset(map(words_mark, self.column("text", "validation", "test"))).union(*earlier)
 
 
 def corpus_folder(name: str) -> Path:
@@ -91,6 +155,22 @@ def open_corpus(name: str) -> Corpus:
             f"Run: mmintent prepare {name}{source}"
         )
     return read_corpus(name, workspace.current_folder(corpus_folder(name)))
+
+
+def keep_format_1_copy(corpus: Corpus) -> None:
+    """Runs and journals of that format do not record their rows, so only this copy can tell."""
+    if corpus.manifest.format_version == 1:
+        with workspace.replacing_folder(_format_1_folder(corpus.name)) as draft:
+            shutil.copytree(corpus.folder, draft, dirs_exist_ok=True)
+
+
+def open_format_1_copy(name: str) -> Corpus | None:
+    folder = workspace.current_folder(_format_1_folder(name))
+    return read_corpus(name, folder) if folder.exists() else None
+
+
+def _format_1_folder(name: str) -> Path:
+    return workspace.home() / "format-1-corpora" / name
 
 
 def read_corpus(name: str, folder: Path) -> Corpus:

@@ -50,8 +50,9 @@ class FeatureRow(NamedTuple):
     text: str
     # (frames, width) in float16. A clip that could not be used has none.
     frames: np.ndarray
-    # For an extracted row, its `clip_digest`, and what was wrong with the clip.
+    # An extracted row's `clip_digest`. An imported row's key in its file, if that is not its id.
     clip: str = ""
+    # What was wrong with the clip.
     note: str = ""
 
 

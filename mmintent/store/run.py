@@ -1,7 +1,7 @@
 """A run's folder: what is in it, and how it is read."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from mmintent.schema import Labels
 from mmintent.store.features import FeatureInfo
 from mmintent.yaml_files import read_yaml
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run.json"
 CONFIG = "config.yaml"
 METRICS = "metrics.json"
@@ -31,9 +31,14 @@ class RunManifest:
     features: dict[str, FeatureInfo]
     # How many rows were trained on, dropped, cut or left blank.
     counts: dict[str, int]
+    # Those that started the run. Each seed has its own among its figures.
     versions: dict[str, str]
     # Whether earlier turns were marked by who spoke. New ones have to be given in the same form.
     marks_speakers: bool = False
+    # That of the corpus when the run started.
+    edition: int = 1
+    # The ids of the test rows that are copies of rows which the run learned from.
+    test_copies: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,13 @@
 """Generated utterances: a JSON Lines file, and a record beside it of how it was made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mmintent import workspace
 from mmintent.errors import UserError
 from mmintent.store.corpus import Corpus
-from mmintent.text import text_key
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -16,9 +15,16 @@ class Provenance:
     format_version: int
     # The identity of the settings that made the file.
     job: str
-    sha256: str
-    # The `fingerprint` of each corpus text that a prompt could show.
+    # The `words_mark` of each text that a prompt behind the file showed.
     demonstrations: list[str]
+    sha256: str = ""
+    # What tells the user's later edits from our own rows, each known by the digest of its text:
+    # every row's label as written, the rows that were already the user's, and those pruned so far.
+    written: dict[str, str] = field(default_factory=dict)
+    own: list[str] = field(default_factory=list)
+    pruned: list[str] = field(default_factory=list)
+    # Of the file that this one replaced, which a kill can leave beside this record.
+    previous_sha256: str = ""
 
 
 def default_path(name: str, fraction: float = 1.0, subset_seed: int = 0) -> Path:
@@ -44,56 +50,38 @@ def read_provenance(path: Path) -> Provenance | None:
     return workspace.decode_versioned(record.read_bytes(), Provenance, FORMAT_VERSION, record)
 
 
-def write_utterances(path: Path, rows: list[dict], job: str, demonstrations: list[str]) -> None:
+def write_utterances(path: Path, rows: list[dict], provenance: Provenance) -> None:
     """The record goes first, so that a file of ours is never without one."""
     with workspace.replacing_file(path) as draft:
         workspace.write_json_lines(draft, rows)
         sha256 = workspace.file_sha256(draft)
-        provenance = Provenance(FORMAT_VERSION, job, sha256, demonstrations)
-        workspace.write_json(provenance_path(path), provenance)
+        previous = workspace.file_sha256(path) if path.exists() else sha256
+        previous = "" if previous == sha256 else previous
+        record = replace(provenance, sha256=sha256, previous_sha256=previous)
+        workspace.write_json(provenance_path(path), record)
 
 
-def make_way(path: Path, job: str) -> Path | None:
-    """Moves aside what other settings, or an editor, left at `path`. Returns where it went."""
-    if not path.exists() or _is_output_of(path, job):
-        return None
-    earlier, sha256 = read_provenance(path), workspace.file_sha256(path)
+def move_aside(path: Path) -> Path:
+    """Keeps a file that is in the way under another name, which it returns."""
+    record, sha256 = read_provenance(path), workspace.file_sha256(path)
     kept = path.with_name(f"{path.stem}.earlier-{sha256[:8]}{path.suffix}")
-    if earlier:
-        workspace.write_json(provenance_path(kept), earlier)
+    if record:
+        workspace.write_json(provenance_path(kept), record)
     return path.replace(kept)
 
 
-def discard(path: Path, job: str) -> None:
-    """Deletes a file that `job` wrote and nobody has changed."""
-    if path.exists() and _is_output_of(path, job):
-        path.unlink()
-        provenance_path(path).unlink()
-
-
-def _is_output_of(path: Path, job: str) -> bool:
+def is_untouched_output(path: Path, job: str) -> bool:
     record = read_provenance(path)
     return record is not None and (record.job, record.sha256) == (job, workspace.file_sha256(path))
 
 
-def fingerprint(text: str) -> str:
-    return workspace.digest(text_key(text))
-
-
-def unseen_demonstrations(path: Path, train_texts: list[str]) -> int:
-    """How many of the corpus rows behind the file's prompts are not among `train_texts`."""
-    provenance = read_provenance(path)
-    if provenance is None:
-        return 0
-    return len(set(provenance.demonstrations) - set(map(fingerprint, train_texts)))
-
-
-def stale_utterances(corpus: Corpus) -> list[Path]:
+def held_out_demonstrations(corpus: Corpus) -> dict[Path, int]:
+    """The corpus's usual files whose prompts showed texts that are now held out, with how many."""
     full = default_path(corpus.name)
     paths = [*full.parent.glob(full.name), *full.parent.glob(f"{corpus.name}@*.jsonl")]
-    return [
-        path
+    counts = {
+        path: len(corpus.held_out_marks.intersection(record.demonstrations))
         for path in paths
-        if ".earlier-" not in path.name
-        and unseen_demonstrations(path, corpus.column("text", "train"))
-    ]
+        if ".earlier-" not in path.name and (record := read_provenance(path))
+    }
+    return {path: count for path, count in counts.items() if count}

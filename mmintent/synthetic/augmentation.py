@@ -1,18 +1,24 @@
 """`augment`: exactly N distinct utterances for each intent, from a chat model."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 from mmintent import workspace
 from mmintent.console import notice, progress
 from mmintent.errors import UserError, bullets, some, suggest
 from mmintent.store import utterances
+from mmintent.store.corpus import open_format_1_copy
 from mmintent.synthetic import journal
+from mmintent.synthetic.edits import Edits, read_edits
 from mmintent.synthetic.intents import IntentSet, load_intents
 from mmintent.synthetic.job import Job, Usage
+from mmintent.synthetic.job_names import JobSettings, link_job, linked_job
+from mmintent.synthetic.output import output_rows, partial_path, write_output
 from mmintent.synthetic.prices import KnownModel, Price, load_catalogue
 from mmintent.synthetic.prompts import Prompter, Request, load_style
 from mmintent.synthetic.remote import run_remote
@@ -95,7 +101,8 @@ def augment(
 ) -> Augmented | Estimate:
     """Writes `n` utterances for each intent, or `n_for[intent]`. Raises if any falls short.
 
-    Replies are kept as they arrive, so calling it again pays only for what is still missing.
+    Replies are kept as they arrive, so calling it again pays only for what is still missing,
+    also after the corpus was edited. Rows that you pruned or edited in the output stay so.
     `price` is dollars for a million tokens in and out. `corpus` gives a YAML file's intents real
     demonstrations, and `fraction` limits those to the rows of a low-resource run.
     """
@@ -125,28 +132,47 @@ def augment(
     url = "local" if local else resolve_base_url(base_url)
     per_request = PER_LOCAL_REQUEST if local else PER_REQUEST
     prompter = Prompter(chosen, load_style(style), per_request, "list" if local else "json", seed)
-    # All that shapes a reply, and nothing else: `n` and `out` can change without paying again.
-    identity = workspace.digest(
-        [
-            chosen.setting,
-            [*map(asdict, chosen.intents), asdict(prompter.style)],
-            per_request,
-            seed,
-            model,
-            shown_url(url),
-        ]
-    )
-    path = journal.journal_path(identity)
+    settings = JobSettings(asdict(prompter.style), per_request, seed, model, shown_url(url))
+    link = settings.link_path(chosen)
+    name = linked_job(link) or _unlinked_job(settings, chosen, intents, corpus)
+    path = journal.journal_path(name)
+    start = partial(Job, prompter, wanted, path, rates, max_cost)
+
+    def replay() -> dict[str, list[str]]:
+        kept = start(Edits()).pool.kept
+        return {label: [one.text for one in found.values()] for label, found in kept.items()}
+
+    edits = partial(read_edits, [target, partial_path(target)], name, replay)
     if dry_run:
-        return _estimate(Job(prompter, wanted, path, rates, max_cost), model)
+        return _estimate(start(edits()), model)
 
     with workspace.exclusive(target), workspace.exclusive(path):
         journal.drop_torn_line(path)
-        job = Job(prompter, wanted, path, rates, max_cost)
-        stop_reason = None
-        if job.missing():
-            stop_reason = _generate(job, wanted, model, known, url, concurrency, timeout)
-        return _finish(job, wanted, target, identity, model, Path(style).stem, stop_reason)
+        journal.upgrade_journal(path, chosen.briefs)
+        link_job(link, name)
+        job, stop_reason = None, None
+        # The output can be edited while the job runs.
+        while (present := edits()) != (job and job.edits):
+            job = start(present)
+            if job.missing() and not stop_reason:
+                stop_reason = _generate(job, model, known, url, concurrency, timeout)
+        assert job
+        return _finish(job, target, model, Path(style).stem, stop_reason)
+
+
+def _unlinked_job(
+    settings: JobSettings, chosen: IntentSet, intents: str | Path, corpus: str | None
+) -> str:
+    """A new job's name, unless a release with no links began it on the corpus as it then was."""
+    earlier = open_format_1_copy(chosen.name) if chosen.subset else None
+    if earlier and chosen.subset:
+        with suppress(UserError):
+            name = settings.name_for(
+                load_intents(intents, corpus, *chosen.subset, lambda _: earlier)
+            )
+            if journal.journal_path(name).exists():
+                return name
+    return settings.name_for(chosen)
 
 
 def _wanted(chosen: IntentSet, n: int, n_for: Mapping[str, int]) -> dict[str, int]:
@@ -173,16 +199,10 @@ def _estimate(job: Job, model: str) -> Estimate:
 
 
 def _generate(
-    job: Job,
-    wanted: dict[str, int],
-    model: str,
-    known: KnownModel,
-    url: str,
-    concurrency: int,
-    timeout: float,
+    job: Job, model: str, known: KnownModel, url: str, concurrency: int, timeout: float
 ) -> str | None:
     server = None if url == "local" else Server(url, model, known)
-    total = sum(wanted.values())
+    total = sum(job.wanted.values())
     if job.usage.replies:
         notice(f"Going on from {job.usage.replies:,} stored replies.")
     notice(f"Asking {model} for {sum(job.missing().values()):,} utterances.")
@@ -199,41 +219,16 @@ def _generate(
         return None
 
 
-def _finish(
-    job: Job,
-    wanted: dict[str, int],
-    target: Path,
-    identity: str,
-    model: str,
-    style: str,
-    stop_reason: str | None,
-) -> Augmented:
-    rows = [
-        {
-            "text": utterance.text,
-            "label": label,
-            "model": model,
-            "prompt": f"{style}:{identity}:{utterance.origin['request']}",
-        }
-        for label, count in wanted.items()
-        for utterance in islice(job.pool.kept[label].values(), count)
-    ]
-    chosen, missing = job.prompter.intents, job.missing()
-    counts = {label: count - missing.get(label, 0) for label, count in wanted.items()}
-    # A short result goes by another name, so that no recipe takes it for the finished one.
-    partial = target.with_suffix(".partial.jsonl")
-    out = partial if missing else target
-    if rows:
-        if earlier := utterances.make_way(out, identity):
-            notice(f"{out} came from other settings, and is now {earlier}")
-        demonstrations = sorted(set(map(utterances.fingerprint, chosen.demonstrations)))
-        utterances.write_utterances(out, rows, identity, demonstrations)
+def _finish(job: Job, target: Path, model: str, style: str, stop_reason: str | None) -> Augmented:
+    rows, wanted, missing = output_rows(job, model, style), job.wanted, job.missing()
+    counts = dict.fromkeys(wanted, 0) | Counter(row["label"] for row in rows)
+    if strangers := [label for label in counts if label not in wanted]:
+        notice(f"Rows that you labelled {some(strangers)} are kept, though that is no intent here.")
+    out = write_output(job, rows, target, is_whole=not missing) if rows else target
     dropped = dict(job.pool.dropped.most_common())
-    result = Augmented(
-        out, chosen.name, counts, job.usage, dropped, dict(job.empty_replies), job.path
-    )
+    name = job.prompter.intents.name
+    result = Augmented(out, name, counts, job.usage, dropped, dict(job.empty_replies), job.path)
     if not missing:
-        utterances.discard(partial, identity)
         return result
 
     if job.out_of_budget and not stop_reason:
@@ -248,7 +243,7 @@ def _finish(
     ]
     if job.usage.replies:
         lines += [f"These intents fell short:{bullets(short, 40)}", *result.account()]
-        kept = f"The {len(rows):,} utterances so far are in {partial}. " if rows else ""
+        kept = f"The {len(rows):,} utterances so far are in {out}. " if rows else ""
         lines.append(f"{kept}The same command goes on from here.")
     else:
         lines.append("No intent has any utterance yet.")

@@ -5,24 +5,28 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from mmintent.text import clean_text, text_key
+import regex
+
+from mmintent.text import clean_text, is_question, text_key
 
 MAX_CHARACTERS = 500
+PROMPTED_WITH_HELD_OUT = "prompted with a text that is now held out"
 # In a shorter text, one word more is often another thing to say.
 NEAR_DUPLICATE_WORDS = 7
 
-_MARKER = re.compile(
-    r"^(?:(?:\(?\d{1,3}[.)]|#\d{1,3}[.:]?|[-*•–])\s+|\d{1,3}[.)](?=[^\d\s])"
-    r"|(?:utterance|example|sentence)\s*#?\d*\s*:\s*)+",
-    re.IGNORECASE,
-)
-_WRAPPERS = {'"': '"', "“": "”", "'": "'", "‘": "’", "«": "»", "「": "」", "**": "**", "`": "`"}
+# What a model says around its list. An utterance may well be about examples, or about an AI.
 _CHATTER = re.compile(
-    r"\butterances?\b[^.!?]*:$|^```|\bas an ai\b|\b(?:an ai|a) language model\b"
-    r"|\bhere (?:are|is|'s) .{0,60}\b(?:utterances|examples|sentences)\b"
-    r"|\b(?:these|more|additional|further|above) (?:example )?(?:utterances|examples)\b",
+    r"\butterances?\b[^.!?]*:$|^```"
+    r"|\bas an? (?:ai|(?:ai |large )?language model)\b,? i\b"
+    r"|^(?:\w+[,.!] )*here(?: are| is| ?'s) .{0,60}\b(?:utterances|examples|sentences)\b"
+    r"|\b(?:hope|let me know)\b.{0,40}\b(?:these|more|additional|further|above) "
+    r"(?:example )?(?:utterances|examples)\b",
     re.IGNORECASE,
 )
+# A letter, a digit or an emoji says something, and so does `???`.
+_MEANING = regex.compile(r"[\p{L}\p{N}\p{So}?!？！]")
+# As in `vitamin A`, where it is no article.
+_LETTER_A = re.compile(r"[a-z] A\b")
 _FILLERS = frozenset(("a", "an", "the", "oh", "ah", "uh", "um", "just", "really", "very", "so"))
 _NEGATIONS = frozenset(("no", "not", "never", "dont", "doesnt", "didnt", "cant", "cannot", "wont"))
 
@@ -35,26 +39,18 @@ class Utterance:
     origin: dict[str, str]
 
 
-def tidy(text: str) -> str:
-    """Without the list marker in front or the quotation marks around it."""
-    text = _MARKER.sub("", clean_text(text))
-    for opening, closing in _WRAPPERS.items():
-        if text.startswith(opening):
-            inner, closed, rest = text[len(opening) :].rpartition(closing)
-            # In `"Stop," he said, "now."` the first and last marks are not a pair.
-            if closed and rest in ("", ",", ".") and (closing in "'’" or closing not in inner):
-                return tidy(inner)
-    return text.strip('"') if text.count('"') == 1 else text
-
-
 class Pool:
     """The utterances kept so far. Each addition takes time in proportion to its own length."""
 
-    def __init__(self, held_out_keys: frozenset[str], real_texts: Iterable[str]) -> None:
+    def __init__(self, held_out_keys: frozenset[str], real: Iterable[tuple[str, str]]) -> None:
+        """`real` are the texts, with their labels, that are not to be copied."""
         self._held_out = held_out_keys
-        self._real = set(map(text_key, real_texts))
-        self._labels: dict[str, str] = {}
-        self._contested: set[str] = set()
+        # By `text_key`, then by whether the text is a question.
+        self._real: dict[str, dict[bool, str]] = defaultdict(dict)
+        for text, label in real:
+            self._real[text_key(text)][is_question(text)] = label
+        self._labels: dict[tuple[str, bool], str] = {}
+        self._contested: set[tuple[str, bool]] = set()
         self._wordings: dict[str, set[int]] = defaultdict(set)
         self._one_word_short: dict[str, set[int]] = defaultdict(set)
         # By label, then by `text_key`, in order of arrival.
@@ -62,45 +58,58 @@ class Pool:
         self.dropped: Counter[str] = Counter()
 
     def add(self, text: str, label: str, origin: dict[str, str]) -> bool:
-        text = tidy(text) if len(text) <= 2 * MAX_CHARACTERS else text
+        text = clean_text(text)
         key = text_key(text)
-        reason = self._fault(text, key) or self._repetition(key, label)
+        reason = self._fault(text, key, label) or self._repetition(text, key, label)
         if reason:
             self.dropped[reason] += 1
         else:
             self.kept[label][key] = Utterance(text, label, origin)
         return not reason
 
-    def _fault(self, text: str, key: str) -> str | None:
+    def withdraw(self, text: str, label: str, reason: str) -> None:
+        """Takes back a text that was just added. Its copies and near copies stay out too."""
+        del self.kept[label][text_key(text)]
+        self.dropped[reason] += 1
+
+    def _fault(self, text: str, key: str, label: str) -> str | None:
         if len(text) > MAX_CHARACTERS:
             return "too long"
-        if not any(map(str.isalnum, text)):
+        if not _MEANING.search(text):
             return "empty"
-        if text.endswith(":") or _CHATTER.search(text):
+        if _CHATTER.search(text):
             return "chatter"
         if key in self._held_out:
             return "copy of a validation or test text"
-        return "copy of a real example" if key in self._real else None
+        real = self._real.get(key, {})
+        is_copy = real and (is_question(text) in real or label in real.values())
+        return "copy of a real example" if is_copy else None
 
-    def _repetition(self, key: str, label: str) -> str | None:
-        if key not in self._labels:
-            self._labels[key] = label
-            return "near duplicate" if self._is_near_duplicate(key, label) else None
-        first_label = self._labels[key]
-        if first_label == label and key not in self._contested:
+    def _repetition(self, text: str, key: str, label: str) -> str | None:
+        """A question and its statement are one text, unless their labels tell them apart."""
+        asks = is_question(text)
+        wording = (key, asks)
+        if wording not in self._labels:
+            if self._labels.get((key, not asks)) == label:
+                return "duplicate"
+            self._labels[wording] = label
+            return "near duplicate" if self._is_near_duplicate(text, key, label) else None
+        first_label = self._labels[wording]
+        if first_label == label and wording not in self._contested:
             return "duplicate"
         # Nothing says which label is right, so the copy that was kept goes too.
-        self._contested.add(key)
+        self._contested.add(wording)
         if self.kept[first_label].pop(key, None):
             self.dropped["under two labels"] += 1
         return "under two labels"
 
-    def _is_near_duplicate(self, key: str, label: str) -> bool:
+    def _is_near_duplicate(self, text: str, key: str, label: str) -> bool:
         """Whether, fillers aside, an earlier text has the same words, or one word more or fewer.
 
         Comparing every pair is quadratic, so each text leaves hashes of its shortened forms.
         """
-        words = tuple(word for word in key.split() if word not in _FILLERS) or (key,)
+        fillers = _FILLERS - {"a"} if " A" in text and _LETTER_A.search(text) else _FILLERS
+        words = tuple(word for word in key.split() if word not in fillers) or (key,)
         whole = hash(words)
         shortened = [
             hash(words[:at] + words[at + 1 :])

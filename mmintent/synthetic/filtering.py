@@ -12,9 +12,12 @@ from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.store import utterances
 from mmintent.store.corpus import Corpus, open_corpus
-from mmintent.synthetic.cleaning import Pool, Utterance
+from mmintent.store.utterances import Provenance
+from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, Pool, Utterance
+from mmintent.synthetic.replies import unquoted
+from mmintent.synthetic.tracing import trace_demonstrations
 from mmintent.tables import read_table
-from mmintent.text import name_key, text_key
+from mmintent.text import clean_text, name_key, text_key
 
 COLUMNS = {"text": ["text", "utterance"], "label": ["label", "intent"]}
 ORIGIN_COLUMNS = {"model": ["model"], "prompt": ["prompt"]}
@@ -29,6 +32,8 @@ class Cleaned:
     # Each row's class in the corpus.
     targets: np.ndarray
     dropped: dict[str, int]
+    # The `words_mark` of each text that the prompts behind these rows showed.
+    demonstrations: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -64,31 +69,51 @@ def filter(file: str | Path, corpus: str, out: str | Path, check_labels: bool = 
     train_rows = np.arange(len(data.splits["train"]))
     cleaned = clean_table(file, data, train_rows, check_labels)
     rows = [{"text": row.text, "label": row.label, **row.origin} for row in cleaned.rows]
-    source, job = utterances.read_provenance(file), workspace.digest(rows)
+    job = workspace.digest(rows)
     with workspace.exclusive(out):
-        if earlier := utterances.make_way(out, job):
-            notice(f"{out} held other rows, which are now in {earlier}")
-        utterances.write_utterances(out, rows, job, source.demonstrations if source else [])
+        if out.exists() and not utterances.is_untouched_output(out, job):
+            notice(f"{out} held other rows, which are now in {utterances.move_aside(out)}")
+        shown = sorted(cleaned.demonstrations)
+        utterances.write_utterances(out, rows, Provenance(utterances.FORMAT_VERSION, job, shown))
     return Filtered(out, len(rows), cleaned.dropped, _reports(cleaned, data, train_rows))
 
 
 def clean_table(
-    path: Path, corpus: Corpus, train_rows: np.ndarray, check_labels: bool = False
+    path: Path,
+    corpus: Corpus,
+    train_rows: np.ndarray,
+    check_labels: bool = False,
+    also_hidden: frozenset[str] = frozenset(),
+    has_quotes: bool = False,
 ) -> Cleaned:
-    """Only `train_rows` of the train split have a say, so a low-resource run learns no more."""
-    indices = corpus.labels.indices()
+    """Only `train_rows` of the train split have a say, so a low-resource run learns no more.
+
+    A row is dropped if its prompt showed a held-out text, or one with a mark in `also_hidden`.
+    No cell is rewritten, unless the table is known to have kept a model's quotation marks.
+    """
+    indices = corpus.label_indices()
     # A finer label keeps its own name; a code or another spelling takes the corpus's.
     merges = len(set(corpus.labels.aliases.values())) < len(corpus.labels.aliases)
     names = {key: corpus.labels.names[index] for key, index in indices.items()}
     names |= {name_key(alias): alias for alias in corpus.labels.aliases if merges}
     real = corpus.splits["train"]["text"].take(train_rows).to_pylist()
-    pool = Pool(corpus.held_out_keys, real)
+    real_labels = [corpus.labels.names[at] for at in corpus.targets("train")[train_rows]]
+    pool = Pool(corpus.held_out_keys, zip(real, real_labels, strict=True))
     unknown: Counter[str] = Counter()
     records = read_table(path, COLUMNS, ORIGIN_COLUMNS)
-    for record in records:
-        if label := names.get(name_key(record["label"])):
+    prompts = trace_demonstrations(path, records)
+    leaky = {
+        shown
+        for shown in set(prompts)
+        if shown and not (shown.isdisjoint(corpus.held_out_marks) and shown.isdisjoint(also_hidden))
+    }
+    for record, shown in zip(records, prompts, strict=True):
+        if shown in leaky:
+            pool.dropped[PROMPTED_WITH_HELD_OUT] += 1
+        elif label := names.get(name_key(record["label"])):
             origin = {column: record[column] for column in ORIGIN_COLUMNS if record[column]}
-            pool.add(record["text"], label, origin)
+            text = unquoted(clean_text(record["text"])) if has_quotes else record["text"]
+            pool.add(text, label, origin)
         else:
             unknown[record["label"]] += 1
     if unknown:
@@ -110,8 +135,9 @@ def clean_table(
     dropped = dict((+pool.dropped).most_common())
     if not rows:
         reasons = some([f"{count:,} {reason}" for reason, count in dropped.items()])
-        raise UserError(f"{path}: no row is left after cleaning ({reasons}).")
-    return Cleaned(rows, targets, dropped)
+        mend = " Run augment again, with this corpus for its demonstrations." if leaky else ""
+        raise UserError(f"{path}: no row is left after cleaning ({reasons}).{mend}")
+    return Cleaned(rows, targets, dropped, frozenset().union(*set(prompts) - leaky))
 
 
 def _probe_scores(rows: list[Utterance], corpus: Corpus, train_rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """The intents to write for: a built-in set, a YAML file or a prepared corpus's labels."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,12 @@ import numpy as np
 from mmintent import probe, workspace
 from mmintent.console import notice
 from mmintent.errors import UserError, some, suggest
-from mmintent.sampling import stratified_subset
+from mmintent.schema import OUT_OF_SCOPE_KEYS
 from mmintent.store.corpus import Corpus, is_prepared, open_corpus, prepared_names
-from mmintent.text import clean_text, name_key, text_key
+from mmintent.store.marks import words_mark
+from mmintent.tables import read_table
+from mmintent.tables.rasa import is_rasa
+from mmintent.text import clean_text, name_key
 from mmintent.yaml_files import as_dataclass, read_yaml
 
 FOLDER = workspace.BUNDLED / "prompts" / "intents"
@@ -34,14 +39,33 @@ class IntentSet:
     # Where the utterances are spoken, to finish "The lines are spoken ...".
     setting: str
     intents: list[Intent]
+    # For each intent, a digest of what the user says of it. Replies to another brief are not used.
+    briefs: dict[str, str] = field(default_factory=dict)
     corpus: Corpus | None = None
-    # The corpus's train texts that this job may know of, and those of them that prompts may show.
-    train_texts: list[str] = field(default_factory=list)
-    demonstrations: list[str] = field(default_factory=list)
+    # The part of the corpus's train split that this job may know of: its fraction and seed.
+    subset: tuple[float, int] | None = None
+    # That part's texts and labels, and the `words_mark`s of the corpus's other rows.
+    train_rows: list[tuple[str, str]] = field(default_factory=list)
+    hidden_marks: frozenset[str] = frozenset()
+
+    def present_name(self, label: str) -> str | None:
+        """The intent that `label` is, though it was respelled or renamed in the corpus since."""
+        return self._names.get(name_key(label))
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        names = {name_key(intent.name): intent.name for intent in self.intents}
+        renamed = self.corpus.manifest.renamed if self.corpus else {}
+        earlier = {name_key(old): names.get(name_key(new)) for old, new in renamed.items()}
+        return {key: name for key, name in earlier.items() if name} | names
 
 
 def load_intents(
-    intents: str | Path, corpus: str | None, fraction: float, subset_seed: int
+    intents: str | Path,
+    corpus: str | None,
+    fraction: float,
+    subset_seed: int,
+    opener: Callable[[str], Corpus] = open_corpus,
 ) -> IntentSet:
     given = str(intents)
     built_in = sorted(path.stem for path in FOLDER.glob("*.yaml"))
@@ -64,7 +88,7 @@ def load_intents(
             f"For your own table, first run: mmintent prepare {name} --source FILE"
         )
     if corpus:
-        described = _with_corpus(described, open_corpus(corpus), fraction, subset_seed)
+        described = _with_corpus(described, opener(corpus), fraction, subset_seed)
     elif fraction < 1:
         raise UserError("--fraction takes part of a train split, so it needs a prepared corpus.")
     assert described is not None
@@ -75,6 +99,8 @@ def _read_file(path: Path) -> IntentSet:
     if not path.is_file():
         raise UserError(f"--intents {path}: there is no such file.")
     content = read_yaml(path)
+    if is_rasa(content):
+        content = {"intents": _rasa_intents(path)}
     keys = {key.lower(): key for key in content}
     setting = clean_text(str(content.pop(keys.get("setting", ""), "")))
     entries: Any = content.pop(keys["intents"]) if "intents" in keys else content
@@ -99,7 +125,19 @@ def _read_file(path: Path) -> IntentSet:
                 hint = suggest(other, names.values())
                 raise UserError(f"{path}, intent {intent.name}: {other} is no intent. {hint}")
             intent.confusable[at] = names[name_key(other)]
-    return IntentSet(path.stem.lower(), setting, intents)
+    return IntentSet(path.stem.lower(), setting, intents, _briefs(intents))
+
+
+def _briefs(intents: list[Intent]) -> dict[str, str]:
+    return {i.name: workspace.digest([i.description, i.examples, i.confusable]) for i in intents}
+
+
+def _rasa_intents(path: Path) -> dict[str, Any]:
+    intents: dict[str, Any] = {}
+    for record in read_table(path, {"text": ["text"], "label": ["label"]}):
+        if name_key(record["label"]) not in OUT_OF_SCOPE_KEYS:
+            intents.setdefault(record["label"], {"examples": []})["examples"].append(record["text"])
+    return intents
 
 
 def _intent(entry: Any, path: Path) -> Intent:
@@ -130,26 +168,30 @@ def _with_corpus(
         in_scope = [Intent(name) for name in labels.names if name != labels.out_of_scope]
         described = IntentSet(corpus.name, "", in_scope)
     texts, targets = corpus.column("text", "train"), corpus.targets("train")
-    visible = stratified_subset(targets, fraction, subset_seed)
+    visible = corpus.train_subset(fraction, subset_seed)
     by_class: list[dict[str, str]] = [{} for _ in labels.names]
     for at in visible:
         # Short train texts such as "thanks" recur in the other splits, and must not reach a prompt.
-        if (key := text_key(texts[at])) not in corpus.held_out_keys:
-            by_class[targets[at]].setdefault(key, texts[at])
+        if (mark := words_mark(texts[at])) not in corpus.held_out_marks:
+            by_class[targets[at]].setdefault(mark, texts[at])
+    hidden = corpus.held_out_marks | corpus.marks_outside(visible)
 
-    intents, shown, indices = [], [], labels.indices()
+    intents, indices = [], labels.indices()
     for intent in described.intents:
         if (index := indices.get(name_key(intent.name))) is None:
             hint = suggest(intent.name, labels.names)
             raise UserError(f"{corpus.name} has no label {intent.name}. {hint}")
         real = list(by_class[index].values())
-        own = [text for text in intent.examples if text_key(text) not in corpus.held_out_keys]
+        own = [text for text in intent.examples if words_mark(text) not in hidden]
         if not real:
             notice(f"{intent.name} has no train row that is not also a validation or test text.")
         intents.append(replace(intent, examples=real or own))
-        shown += real
-    train_texts = [texts[at] for at in visible]
-    return IntentSet(corpus.name, described.setting, intents, corpus, train_texts, shown)
+    briefs = _briefs([replace(intent, examples=[]) for intent in described.intents])
+    train_rows = [(texts[at], labels.names[targets[at]]) for at in visible]
+    subset = (float(fraction), subset_seed if fraction < 1 else 0)
+    return IntentSet(
+        corpus.name, described.setting, intents, briefs, corpus, subset, train_rows, hidden
+    )
 
 
 def _with_confusable(intents: list[Intent]) -> list[Intent]:

@@ -6,12 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mmintent.synthetic import journal
-from mmintent.synthetic.cleaning import Pool
+from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, Pool
+from mmintent.synthetic.edits import Edits, OutputRow, row_key
 from mmintent.synthetic.intents import Intent
 from mmintent.synthetic.journal import Entry
 from mmintent.synthetic.prices import Price
 from mmintent.synthetic.prompts import Prompter, Request
 from mmintent.synthetic.replies import Reply, read_utterances
+from mmintent.synthetic.tracing import request_of
+from mmintent.text import text_key
 
 # An intent is given up when this many replies in a row brought under 2% of what they asked for.
 PATIENCE = 15
@@ -35,7 +38,6 @@ class Usage:
 @dataclass
 class _Demand:
     intent: Intent
-    wanted: int
     asked: int = 0
     in_flight: int = 0
     fruitful_replies: int = 0
@@ -54,28 +56,36 @@ class Job:
         path: Path,
         price: Price | None,
         max_cost: float | None,
+        edits: Edits,
     ) -> None:
         """Replays the journal at `path`, so a job that was killed goes on where it stopped."""
         intents = prompter.intents
-        self.prompter, self.path = prompter, path
+        self.prompter, self.wanted, self.path, self.edits = prompter, wanted, path, edits
         self.price, self.max_cost = price, max_cost
-        examples = [text for intent in intents.intents for text in intent.examples]
+        examples = [(text, intent.name) for intent in intents.intents for text in intent.examples]
         held_out = intents.corpus.held_out_keys if intents.corpus else frozenset()
-        self.pool = Pool(held_out, [*intents.train_texts, *examples])
+        self.pool = Pool(held_out, [*intents.train_rows, *examples])
         self.usage = Usage(cost=0.0 if price else None)
         self.empty_replies: Counter[str] = Counter()
         self.given_up: dict[str, str] = {}
         self.out_of_budget = False
         self._demands = {
-            intent.name: _Demand(intent, wanted[intent.name], mean=prompter.per_request)
-            for intent in intents.intents
+            intent.name: _Demand(intent, mean=prompter.per_request) for intent in intents.intents
         }
         # The most that unanswered requests, and replies with no counts, can have cost.
         self._held_back = 0.0
+        # By request: what its prompt showed, and why its reply may no longer be used.
+        self.demonstrations: dict[str, list[str]] = {}
+        self._unusable: dict[str, str] = {}
+        self._own_keys = {text_key(edits.rows[key]["text"]) for key in edits.own}
         self._replay()
+        self.own_rows = self._usable_own_rows()
 
     def missing(self) -> dict[str, int]:
-        gaps = {name: d.wanted - len(self.pool.kept[name]) for name, d in self._demands.items()}
+        gaps = {
+            name: count - len(self.pool.kept[name]) - len(self.own_rows[name])
+            for name, count in self.wanted.items()
+        }
         return {name: gap for name, gap in gaps.items() if gap > 0}
 
     def next_request(self) -> Request | None:
@@ -140,21 +150,43 @@ class Job:
         for request in unanswered.values():
             self._failed(request, maybe_billed=True)
 
+    def _usable_own_rows(self) -> dict[str, list[OutputRow]]:
+        """By label. One that is no intent's keeps its rows too, though they count for none."""
+        rows: dict[str, list[OutputRow]] = {name: [] for name in self.wanted}
+        for key, row in self.edits.rows.items():
+            request = request_of(row.get("prompt")) or ""
+            if key in self.edits.own and self._unusable.get(request) != PROMPTED_WITH_HELD_OUT:
+                label = self.prompter.intents.present_name(row["label"]) or row["label"]
+                rows.setdefault(label, []).append(row)
+        return rows
+
+    def _demand_of(self, request: Request) -> _Demand | None:
+        """None if its intent has been taken out since."""
+        return self._demands.get(self.prompter.intents.present_name(request.label) or "")
+
     def _sent(self, request: Request) -> None:
-        demand = self._demands[request.label]
-        demand.asked += 1
-        demand.in_flight += 1
+        intents, demand = self.prompter.intents, self._demand_of(request)
         self._held_back += self._ceiling(request)
+        self.demonstrations[request.id] = request.demonstrations
+        if not intents.hidden_marks.isdisjoint(request.demonstrations):
+            self._unusable[request.id] = PROMPTED_WITH_HELD_OUT
+        elif not demand or request.brief not in ("", intents.briefs[demand.intent.name]):
+            self._unusable[request.id] = "written for an intent that has changed"
+        if demand:
+            demand.asked += 1
+            demand.in_flight += 1
 
     def _failed(self, request: Request, maybe_billed: bool) -> None:
-        self._demands[request.label].in_flight -= 1
+        if demand := self._demand_of(request):
+            demand.in_flight -= 1
         if maybe_billed:
             self.usage.lost_requests += 1
         else:
             self._held_back -= self._ceiling(request)
 
     def _answered(self, request: Request, reply: Reply) -> int:
-        self._demands[request.label].in_flight -= 1
+        if demand := self._demand_of(request):
+            demand.in_flight -= 1
         usage = self.usage
         usage.replies += 1
         usage.estimated_replies += not reply.counted
@@ -168,4 +200,16 @@ class Job:
         if not texts:
             refused = reply.finish in ("refusal", "content_filter")
             self.empty_replies["refused" if refused else "without a list"] += 1
-        return sum(self.pool.add(text, request.label, {"request": request.id}) for text in texts)
+        if request.id in self._unusable or not demand:
+            self.pool.dropped.update([self._unusable[request.id]] * len(texts))
+            return 0
+        return sum(self._add(text, demand.intent.name, request) for text in texts)
+
+    def _add(self, text: str, label: str, request: Request) -> bool:
+        if not self.pool.add(text, label, {"request": request.id}):
+            return False
+        is_edited = self._own_keys and text_key(text) in self._own_keys
+        if is_edited or (self.edits.pruned and row_key(text) in self.edits.pruned):
+            self.pool.withdraw(text, label, "pruned or edited by you")
+            return False
+        return True

@@ -1,17 +1,22 @@
 """A job's requests and replies, appended to a file as they happen, so none is paid for twice."""
 
+import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 
 from mmintent import workspace
+from mmintent.store.marks import words_mark
 from mmintent.synthetic.prompts import Request
 from mmintent.synthetic.replies import Reply
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,34 @@ def read_journal(path: Path) -> Iterator[Entry]:
     with path.open("rb") as file:
         for line in file:
             if line.endswith(b"\n"):
-                yield workspace.decode_versioned(line, Entry, FORMAT_VERSION, path)
+                entry = workspace.decode_versioned(line, Entry, FORMAT_VERSION, path)
+                if entry.format_version == 1 and entry.request:
+                    shown = _quoted_examples(entry.request)
+                    entry = replace(entry, request=replace(entry.request, demonstrations=shown))
+                yield entry
+
+
+def upgrade_journal(path: Path, briefs: Mapping[str, str]) -> None:
+    """Rewrites a journal of format 1, whose name shows that its intents had these `briefs`."""
+    if not any(entry.format_version == 1 for entry in read_journal(path)):
+        return
+    entries = []
+    for entry in read_journal(path):
+        request = entry.request
+        if request and not request.brief:
+            request = replace(request, brief=briefs.get(request.label, ""))
+        entries.append(Entry(entry.id, request, entry.reply))
+    workspace.write_json_lines(path, entries)
+
+
+def _quoted_examples(request: Request) -> list[str]:
+    """Format 1 has a request's demonstrations only in its last message, as JSON strings."""
+    marks = []
+    for line in request.messages[-1]["content"].split("\n"):
+        for quoted in () if '{"utterances"' in line else _QUOTED.findall(line):
+            with suppress(ValueError):
+                marks.append(words_mark(json.loads(quoted)))
+    return marks
 
 
 def drop_torn_line(path: Path) -> None:

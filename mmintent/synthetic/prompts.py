@@ -12,6 +12,7 @@ from msgspec import Meta
 
 from mmintent import workspace
 from mmintent.errors import UserError, suggest
+from mmintent.store.marks import words_mark
 from mmintent.synthetic.cleaning import MAX_CHARACTERS
 from mmintent.synthetic.intents import Intent, IntentSet
 from mmintent.yaml_files import as_dataclass, read_yaml
@@ -46,6 +47,10 @@ class Request:
     label: str
     messages: list[dict[str, str]]
     max_tokens: int
+    # The `words_mark` of each example that the messages show.
+    demonstrations: list[str] = field(default_factory=list)
+    # What the intent's entry in `IntentSet.briefs` was. Empty in a journal of format 1.
+    brief: str = ""
 
     @property
     def prompt_bytes(self) -> int:
@@ -103,6 +108,8 @@ class Prompter:
             intent.name,
             [{"role": turn.role, "content": turn.content.strip()} for turn in turns],
             self.per_request * TOKENS_PER_UTTERANCE,
+            list(map(words_mark, shown)),
+            self.intents.briefs[intent.name],
         )
 
 

@@ -2,13 +2,20 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
-import jiter
+from mmintent.text import clean_text
 
 _THINKING = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
 _JSON_START = re.compile(r'\{\s*"[^"\n]*"\s*:|^\s*(?:```\w*\s*)?(\[\s*["{])', re.MULTILINE)
 _LIST_ITEM = re.compile(r"\s*(?:\(?\d{1,3}[.)](?!\d)|[-*•]\s)")
+_MARKER = re.compile(
+    r"\(?(\d{1,3})[.)](?:\s+|(?=[^\d\s]))|#(\d{1,3})[.:]?\s+|[-*•–]\s+"
+    r"|(?:utterance|example|sentence)\s*#?\d*\s*:\s*",
+    re.IGNORECASE,
+)
+_WRAPPERS = {'"': '"', "“": "”", "'": "'", "‘": "’", "«": "»", "「": "」", "**": "**", "`": "`"}
 _REFUSAL = re.compile(
     r"\b(?:can['’]?t|cannot|unable to|won['’]t)\b.{0,40}"
     r"\b(?:(?:this|that|your) request|(?:assist|comply) with|generate|such content)",
@@ -18,6 +25,8 @@ _OPENING = re.compile(r"(?:sure|certainly|of course|okay)\b.*\bhere\b|here (?:ar
 _CLOSING = re.compile(r"let me know if you|(?:i )?hope (?:these|this|that) help", re.IGNORECASE)
 # Fewer lines than this, unnumbered, are the model talking rather than a list.
 SHORTEST_PLAIN_LIST = 3
+# A longer text is dropped anyway, and unwrapping it could take long.
+LONGEST_QUOTED = 1000
 
 
 @dataclass(frozen=True)
@@ -32,20 +41,53 @@ class Reply:
 
 
 def read_utterances(reply: Reply) -> list[str]:
-    """Of a reply that was cut short, the whole items before the cut."""
+    """Without their list markers and quotes. Of a reply that was cut short, the whole ones."""
     if reply.finish == "refusal":
         return []
     content = _THINKING.sub("", reply.content)
     if start := _JSON_START.search(content):
-        return _from_json(content[start.start(start.lastindex or 0) :])
+        return _tidied(_from_json(content[start.start(start.lastindex or 0) :]))
     lines = content.split("\n")
     if reply.finish in ("length", "content_filter"):
         lines = lines[:-1]
-    items = [line for line in lines if _LIST_ITEM.match(line)]
-    return items or _from_plain_list("\n".join(lines))
+    items = [_without_marker(clean_text(line)) for line in lines if _LIST_ITEM.match(line)]
+    found = _tidied(items or _from_plain_list("\n".join(lines)))
+    # Such a line opens a part of the list.
+    return [text for text in found if not text.endswith(":")]
+
+
+def unquoted(text: str) -> str:
+    """Without the quotation marks or emphasis around the whole of it."""
+    for opening, closing in _WRAPPERS.items():
+        if text.startswith(opening) and len(text) < LONGEST_QUOTED:
+            inner, closed, rest = text[len(opening) :].rpartition(closing)
+            # In `"Stop," he said, "now."` the first and last marks are not a pair.
+            if closed and rest in ("", ",", ".") and (closing in "'’" or closing not in inner):
+                return unquoted(inner.strip())
+    # A lone mark after a number is inches.
+    return text.strip('"') if text.count('"') == 1 and not text[-2:-1].isdigit() else text
+
+
+def _tidied(items: list[str]) -> list[str]:
+    """`3. Mai` starts like an item, so markers go only where all have them, counting up."""
+    items = list(map(clean_text, items))
+    markers = [_MARKER.match(item) for item in items]
+    if len(items) > 1 and all(markers):
+        numbers = [int(n) for marker in markers if marker for n in marker.groups() if n]
+        if all(later == earlier + 1 for earlier, later in pairwise(numbers)):
+            items = list(map(_without_marker, items))
+    return list(map(unquoted, items))
+
+
+def _without_marker(item: str) -> str:
+    marker = _MARKER.match(item)
+    return item[marker.end() :] if marker else item
 
 
 def _from_json(text: str) -> list[str]:
+    # Training reads journals, on machines that lack it.
+    import jiter
+
     try:
         value: Any = jiter.from_json(text.encode(errors="replace"), partial_mode=True)
     except ValueError:

@@ -19,6 +19,7 @@ from mmintent.schema import Labels
 from mmintent.text import name_key
 from mmintent.training import processes
 from mmintent.training.assist_sets import AssistSet
+from mmintent.training.identity import TRAINING_REVISION
 from mmintent.training.loop import Loop, start_from_sample
 from mmintent.version import __version__
 
@@ -29,7 +30,8 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
     machine = [best_device().type, fast_precision()]
     text = replace(config.text, encoder=weights_digest(encoder), context=0)
     # Another release can tokenize or train differently under the same settings.
-    key = workspace.digest([text, stage, data.texts, data.labels, seed, machine, __version__])
+    code = [__version__, TRAINING_REVISION]
+    key = workspace.digest([text, stage, data.texts, data.labels, seed, machine, code])
     cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
     names, targets = np.unique(data.labels, return_inverse=True)
     torch.manual_seed(seed)

@@ -12,8 +12,9 @@ from mmintent.console import notice
 from mmintent.errors import UserError, some
 from mmintent.store import utterances
 from mmintent.store.corpus import Corpus, open_corpus
+from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT
 from mmintent.synthetic.filtering import clean_table
-from mmintent.text import name_key, text_key
+from mmintent.text import name_key, words_key
 
 KEYWORDS = ("none", "augment", "published")
 CORPUS_PREFIX = "corpus:"
@@ -27,6 +28,8 @@ class AssistSet:
     # Their own labels, so a binary corpus still learns from all twenty intents.
     labels: list[str]
     dropped: dict[str, int]
+    # The `words_mark` of each text that its prompts showed.
+    demonstrations: frozenset[str] = frozenset()
     # Rows behind its prompts that the run does not train on.
     unseen_demonstrations: int = 0
 
@@ -89,22 +92,25 @@ def load_assist_set(config: Config, corpus: Corpus, train_rows: np.ndarray) -> A
 def _from_table(path: Path, config: Config, corpus: Corpus, train_rows: np.ndarray) -> AssistSet:
     if config.assist.data == "published":
         notice("The SDIF-DA authors prompted for their utterances with all three MIntRec splits.")
-    train_texts = corpus.splits["train"]["text"].take(train_rows).to_pylist()
-    if unseen := utterances.unseen_demonstrations(path, train_texts):
-        problem = f"{path} was prompted with {unseen:,} rows that this run does not train on"
-        command = _augment_command(config)
-        if config.assist.data == "augment":
-            raise UserError(f"{problem}: {corpus.name} has changed. Run: {command}")
-        known = [*train_texts, *corpus.held_out_keys]
-        if leaked := unseen - utterances.unseen_demonstrations(path, known):
-            raise UserError(
-                f"{path} was prompted with {leaked:,} texts that are now in validation or test. "
-                f"Run: {command} --out {path}"
-            )
-        notice(f"{problem}, so the scores may flatter it.")
-    cleaned = clean_table(path, corpus, train_rows)
+    # `augment` makes a set for each low-resource subset. A file is the user's own choice.
+    outside = corpus.marks_outside(train_rows)
+    hidden = (
+        outside if config.assist.data == "augment" and config.train.fraction < 1 else frozenset()
+    )
+    has_quotes = config.assist.data == "published"
+    cleaned = clean_table(path, corpus, train_rows, also_hidden=hidden, has_quotes=has_quotes)
+    if leaked := cleaned.dropped.get(PROMPTED_WITH_HELD_OUT):
+        notice(
+            f"{leaked:,} utterances of {path} were {PROMPTED_WITH_HELD_OUT}, and are left out. "
+            f"To replace them, run augment again, with {corpus.name} as its corpus."
+        )
+    if unseen := len(cleaned.demonstrations & outside):
+        notice(
+            f"{path} was prompted with {unseen:,} rows that this run does not train on, "
+            "so the scores may flatter it."
+        )
     texts, labels = [row.text for row in cleaned.rows], [row.label for row in cleaned.rows]
-    return AssistSet(texts, labels, cleaned.dropped, unseen)
+    return AssistSet(texts, labels, cleaned.dropped, cleaned.demonstrations, unseen)
 
 
 def _other_corpus(name: str, corpus: Corpus) -> Corpus:
@@ -128,12 +134,12 @@ def _shared_labels(other: Corpus, corpus: Corpus) -> set[str]:
 def _from_corpus(other: Corpus, corpus: Corpus) -> AssistSet:
     """People labelled these rows, so they are not cleaned as a model's are."""
     shared = _shared_labels(other, corpus)
-    held_out = {phrase for key in corpus.held_out_keys for phrase in _phrases(key)}
+    held_out = {p for text in corpus.column("text", "validation", "test") for p in _phrases(text)}
     texts, labels, dropped = [], [], Counter[str]()
     for text, target in zip(other.column("text", "train"), other.targets("train"), strict=True):
         if other.labels.names[target] not in shared:
             dropped["label not in the corpus"] += 1
-        elif not held_out.isdisjoint(_phrases(text_key(text))):
+        elif not held_out.isdisjoint(_phrases(text)):
             dropped["overlaps a validation or test text"] += 1
         else:
             texts.append(text)
@@ -143,9 +149,9 @@ def _from_corpus(other: Corpus, corpus: Corpus) -> AssistSet:
     return AssistSet(texts, labels, dict(dropped))
 
 
-def _phrases(key: str) -> list[tuple[str, ...]]:
+def _phrases(text: str) -> list[tuple[str, ...]]:
     """Each run of `OVERLAP_WORDS` words, or the whole of a shorter text."""
-    words = tuple(key.split())
+    words = tuple(words_key(text).split())
     return [words[at : at + OVERLAP_WORDS] for at in range(max(1, len(words) - OVERLAP_WORDS + 1))]
 
 

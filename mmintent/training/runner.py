@@ -1,7 +1,6 @@
 """`train`: a recipe's seeds, each trained, scored once and stored."""
 
 import copy
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from safetensors.torch import save_file, save_model
 from mmintent import workspace
 from mmintent.console import is_main_process, notice
 from mmintent.devices import enough_memory
-from mmintent.errors import UserError, some
 from mmintent.inference.decisions import (
     decide,
     fit_shared_threshold,
@@ -21,17 +19,18 @@ from mmintent.inference.decisions import (
     score,
 )
 from mmintent.inference.examples import Examples
-from mmintent.metrics import over_seeds
 from mmintent.models.interface import Method
 from mmintent.models.registry import build_model
-from mmintent.recipe_files import Overrides, Seeds, config_yaml, flat_overrides, load_recipe
+from mmintent.recipe_files import Overrides, Seeds, flat_overrides, load_recipe
 from mmintent.store import run as stored
 from mmintent.store.run import Run
 from mmintent.training import processes
 from mmintent.training.assist import assist, keep_head
+from mmintent.training.identity import usual_folder
 from mmintent.training.loop import Loop, best_epoch, start_from_sample
 from mmintent.training.plan import Plan, make_plan
 from mmintent.training.processes import on_first, shared_logits
+from mmintent.training.run_folder import claim_folder, summarise
 from mmintent.training.tracking import epoch_logger
 
 CHECKPOINT = "checkpoint.pt"
@@ -50,16 +49,15 @@ def train(
 
     Without `out`, the run's folder in the workspace is named after its settings and inputs.
     """
-    config = load_recipe(recipe, flat_overrides(overrides, seeds)).config
-    return run_plan(make_plan(config), out)
+    given = flat_overrides(overrides, seeds)
+    return run_plan(make_plan(load_recipe(recipe, given).config, given), out)
 
 
 def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> Run:
     config = plan.config
-    name = f"{config.method}-{config.corpus}-{workspace.digest(plan.manifest.identity)[:8]}"
-    folder = Path(out).expanduser() if out else workspace.home() / "runs" / name
+    folder = Path(out).expanduser() if out else usual_folder(plan.manifest.identity, config)
     with processes.exclusive(folder, wait):
-        run = on_first(lambda: _claim(folder, plan))
+        run = on_first(lambda: claim_folder(folder, plan))
         for seed in config.seeds:
             if seed in on_first(run.finished_seeds):
                 notice(f"Seed {seed} is already trained in {folder}.")
@@ -68,40 +66,8 @@ def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> R
                     _train_seed(run, plan, seed)
             if is_main_process():
                 workspace.remove_file(run.seed_folder(seed) / CHECKPOINT)
-        on_first(lambda: _summarise(run))
+        on_first(lambda: summarise(run))
     return run
-
-
-def _summarise(run: Run) -> None:
-    summary = over_seeds(run.finished_seeds(), ("validation", "test"))
-    workspace.write_json(run.folder / stored.METRICS, summary)
-
-
-def _claim(folder: Path, plan: Plan) -> Run:
-    """Starts the folder, or makes sure that what it holds came from the same settings."""
-    if (folder / stored.MANIFEST).exists():
-        before, now = stored.read_manifest(folder).identity, plan.manifest.identity
-        changed = [key for key in before | now if before.get(key) != now.get(key)]
-        if changed and any(folder.glob("seed-*/*")):
-            raise UserError(
-                f"{folder} holds a run that differs in {some(changed)}. "
-                "Choose another --out, or delete that folder."
-            )
-    elif folder.is_file() or any(folder.glob("[!.]*")):
-        raise UserError(f"{folder} holds something other than a run. Choose another --out.")
-    workspace.write_json(folder / stored.MANIFEST, plan.manifest)
-    run = Run(folder, plan.manifest, plan.config)
-    finished = run.finished_seeds()
-    config = replace(plan.config, seeds=tuple(sorted({*plan.config.seeds, *finished})))
-    if len(finished) < len(config.seeds):
-        # The summary marks the whole run as finished, and is made again from the seeds' own.
-        (folder / stored.METRICS).unlink(missing_ok=True)
-    with workspace.replacing_file(folder / stored.CONFIG) as draft:
-        draft.write_text(config_yaml(config), encoding="utf-8")
-    if not finished:
-        with workspace.replacing_folder(folder / stored.ENCODER) as draft:
-            plan.encoder.describe(draft)
-    return replace(run, config=config)
 
 
 def _train_seed(run: Run, plan: Plan, seed: int) -> None:
@@ -151,6 +117,9 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         }
         for at in range(len(test))
     ]
+    if labels.out_of_scope:
+        for row, top in zip(predictions, decide(logits, labels, []), strict=True):
+            row["top_intent"] = label_of(top, labels)
     figures = {
         "validation": score(held_out, validation.targets, labels, thresholds),
         "test": score(logits, test.targets, labels, thresholds),
@@ -158,6 +127,7 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         "thresholds": thresholds,
         "temperature": temperature,
         "history": history,
+        "versions": plan.manifest.versions,
     }
     if not is_main_process():
         return

@@ -17,7 +17,7 @@ CREDIT = Credit(
 
 
 def read(source: Path) -> Source:
-    return replace(own_table.read(source, {}, None), credit=CREDIT)
+    return replace(own_table.read(source, own_table.TableOptions()), credit=CREDIT)
 
 
 READERS = {"sample": read}
