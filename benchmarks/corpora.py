@@ -1,6 +1,7 @@
 """`prepare` and `inspect` on the real tables, on large tables and on a 2 GB feature pickle."""
 
 import pickle
+import random
 import sys
 from pathlib import Path
 
@@ -26,15 +27,41 @@ def write_inputs(folder: Path, kind: str, frames: int) -> None:
         pickle.dump(content, file)
 
 
+def edit(table: Path, share: float) -> None:
+    """Deletes that share of the rows, adds, relabels and misspells as many, and shuffles all."""
+    generator = random.Random(1)
+    header, *lines = table.read_text(encoding="utf-8").split("\n")
+    generator.shuffle(lines)
+    count = round(share * len(lines))
+    added = [f"new {line}" for line in lines[:count]]
+    relabelled = [f"{line.rpartition('i')[0]}i0" for line in lines[count : 2 * count]]
+    misspelled = [line.replace("k", "kk") for line in lines[2 * count : 3 * count]]
+    lines = [*added, *relabelled, *misspelled, *lines[3 * count :]]
+    generator.shuffle(lines)
+    table.write_text("\n".join([header, *lines]), encoding="utf-8")
+
+
+def time_own_table(folder: Path, rows: int) -> None:
+    for share in (0.001, 0.05):
+        name = f"own-{rows}-{share}"
+        table = write_utterances(folder / "own.tsv", rows, [f"i{n}" for n in range(20)])
+        first = mmintent("prepare", name, "--source", table)
+        edit(table, share)
+        again = mmintent("prepare", name, "--source", table)
+        print(
+            f"{rows:<9,} rows prepare {first}   with {4 * share:.1%} edited {again} "
+            f"({again.seconds / first.seconds:.2f}x)"
+        )
+    print(f"{rows:<9,} rows inspect {mmintent('inspect', name)}")
+
+
 def main() -> None:
     with scratch() as folder:
         for name in ("mintrec", "mintrec2", "meld-da", "mosi", "mosei") if SHARED.exists() else ():
             prepared = mmintent("prepare", name, "--source", SHARED / name)
             print(f"{name:<14} prepare {prepared}   inspect {mmintent('inspect', name)}")
         for rows in (25_000, 250_000):
-            table = write_utterances(folder / "own.tsv", rows, [f"i{n}" for n in range(20)])
-            prepared = mmintent("prepare", "own", "--source", table)
-            print(f"{rows:<9,} rows prepare {prepared}   inspect {mmintent('inspect', 'own')}")
+            time_own_table(folder, rows)
     for kind, frames in (("torch", FRAMES // 10), ("torch", FRAMES), ("numpy", FRAMES)):
         with scratch() as folder:
             run(sys.executable, "-m", "benchmarks.corpora", folder, kind, frames)

@@ -27,7 +27,8 @@ _CHATTER = re.compile(
 _MEANING = regex.compile(r"[\p{L}\p{N}\p{So}?!？！]")
 # As in `vitamin A`, where it is no article.
 _LETTER_A = re.compile(r"[a-z] A\b")
-_FILLERS = frozenset(("a", "an", "the", "oh", "ah", "uh", "um", "just", "really", "very", "so"))
+_ARTICLES = frozenset(("a", "an", "the"))
+_FILLERS = _ARTICLES | frozenset(("oh", "ah", "uh", "um", "just", "really", "very", "so"))
 _NEGATIONS = frozenset(("no", "not", "never", "dont", "doesnt", "didnt", "cant", "cannot", "wont"))
 
 
@@ -109,11 +110,16 @@ class Pool:
         Comparing every pair is quadratic, so each text leaves hashes of its shortened forms.
         """
         fillers = _FILLERS - {"a"} if " A" in text and _LETTER_A.search(text) else _FILLERS
-        words = tuple(word for word in key.split() if word not in fillers) or (key,)
+        *opening, last = key.split()
+        words = tuple(word for word in opening if word not in fillers)
+        # No article ends a sentence: in `Licht an` it is another word.
+        words += (last,) if last in _ARTICLES or last not in fillers or not words else ()
+        # In another script, the one word could be a negation that is not listed.
+        may_lack_a_word = len(words) >= NEAR_DUPLICATE_WORDS and key.isascii()
         whole = hash(words)
         shortened = [
             hash(words[:at] + words[at + 1 :])
-            for at, word in enumerate(words if len(words) >= NEAR_DUPLICATE_WORDS else ())
+            for at, word in enumerate(words if may_lack_a_word else ())
             if word not in _NEGATIONS
         ]
         wordings, one_word_short = self._wordings[label], self._one_word_short[label]
