@@ -27,6 +27,11 @@ def intent_of(request):
     return re.search(r"Intent: (.*)", request["messages"][-1]["content"])[1]
 
 
+def shown_examples(server):
+    lines = (line for r in server.requests for line in r["messages"][-1]["content"].splitlines())
+    return {json.loads(line) for line in lines if line.startswith('"')}
+
+
 class ChatServer(ThreadingHTTPServer):
     """Set `respond` to a function from a request to (status, body[, headers]), or None to hang.
 

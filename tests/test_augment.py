@@ -16,7 +16,7 @@ from mmintent.store.corpus import open_corpus
 from mmintent.synthetic import job
 from mmintent.synthetic.pace import FIRST_LIMIT, Pace
 from mmintent.text import text_key
-from tests.chat_server import ChatServer, completion, error, intent_of
+from tests.chat_server import ChatServer, completion, error, intent_of, shown_examples
 from tests.sources import read_lines, write_table
 
 
@@ -32,11 +32,6 @@ def assert_exact(path, intents, n):
     assert sorted(Counter(row["label"] for row in rows).values()) == [n] * intents
     assert len({text_key(row["text"]) for row in rows}) == len(rows)
     return rows
-
-
-def shown_examples(server):
-    lines = (line for r in server.requests for line in r["messages"][-1]["content"].splitlines())
-    return {json.loads(line) for line in lines if line.startswith('"')}
 
 
 def test_the_main_job_on_real_mintrec(shared, server, cli, home):

@@ -80,3 +80,46 @@ def test_the_suite_is_reported_over_the_earlier_report(home):
     [index] = home.glob("suites/*.json")
     _, markdown, *_ = mmintent.report(index, "report.html")
     assert "| slow |" in markdown.read_text(encoding="utf-8")
+
+
+def edit_table(**options):
+    """Deletes the first row, reverses the rest, and prepares them again."""
+    header, _, *lines = Path("in/calls.csv").read_bytes().splitlines()
+    Path("in/calls.csv").write_bytes(b"\n".join([header, *reversed(lines)]))
+    return mmintent.prepare("calls", "in/calls.csv", **options)
+
+
+def test_preparing_it_again_keeps_its_runs():
+    assert mmintent.prepare("calls", "in/calls.csv").changes == {}
+    run, _ = run_of("best")
+    assert mmintent.train(run.folder / "config.yaml", seeds=[0, 1]).folder == run.folder
+
+
+def test_an_edit_keeps_its_ids_splits_features_and_utterances(server, home):
+    def state():
+        rows = {row.text: (row.id, row.split) for row in open_corpus("calls").rows()}
+        return rows, frames_by_text("audio"), frames_by_text("video")
+
+    before, utterances = state(), read_lines(home / "utterances" / "calls.jsonl")
+    assert list(edit_table().changes) == ["removed"]
+    for now, then in zip(state(), before, strict=True):
+        assert len(now) == ROWS - 1 and now.items() <= then.items()
+    assert read_lines(mmintent.augment("calls", 30, base_url=BASE_URL).out) == utterances
+    assert not server.requests
+
+
+def test_rows_that_were_pruned_under_the_release_stay_pruned(server, home):
+    out = home / "utterances" / "calls.jsonl"
+    pruned, *rest = read_lines(out)
+    out.write_bytes(out.read_bytes().partition(b"\n")[2])
+    more = read_lines(mmintent.augment("calls", 35, base_url=BASE_URL).out)
+    assert pruned not in more and all(row in more for row in rest)
+
+
+@pytest.mark.parametrize("method", ["text", "sdif-da"])
+def test_its_runs_are_not_scored_on_rows_that_they_learned_from(method):
+    run, _ = run_of(method)
+    own = {row["id"] for row in run.predictions(0)}
+    edit_table(seed=1, resplit=True)
+    unseen = own.intersection(open_corpus("calls").column("id", "test"))
+    assert 0 < mmintent.evaluate(run)["rows"]["test"] == len(unseen) < 6

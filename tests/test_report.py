@@ -8,6 +8,7 @@ from scipy import stats
 import mmintent
 from mmintent import UserError
 from mmintent.reporting.significance import paired_difference
+from tests.own_rows import made_up_rows, prepare
 from tests.sources import write_mintrec, write_table
 from tests.tiny_models import WORDS
 
@@ -98,3 +99,36 @@ def test_the_published_figure_stands_beside_a_run_on_the_papers_rows(shared, qui
     assert (
         read_cells(tmp_path / "r.csv")["mintrec: results", "text", "published"]["value"] == "70.88"
     )
+
+
+def test_runs_from_before_and_after_an_edit_are_compared_on_the_rows_they_share(quick, tmp_path):
+    rows = made_up_rows(200)
+    prepare(rows[:150])
+    before = mmintent.train("text/own", quick, seeds=[0, 1])
+    tested = [row["text"] for row in before.predictions(0)]
+    edited = [row for row in rows if row[0] != tested[0]]
+    relabelled, mended = (next(row for row in edited if row[0] == text) for text in tested[1:3])
+    relabelled[1], mended[0] = "a" if relabelled[1] != "a" else "b", f"{mended[0]}s"
+    prepare(edited)
+    after = mmintent.train("text/own", quick, seeds=[0, 1])
+    mmintent.report([after, before], "r.html")
+
+    shared = {row["id"] for row in before.predictions(0)[2:]}
+    cells = read_cells(tmp_path / "r.csv")
+    title = f"own, on the {len(shared)} test rows that all its runs share"
+    for run, column in ((before, "accuracy before"), (after, "accuracy after")):
+        found = [row for seed in (0, 1) for row in run.predictions(seed) if row["id"] in shared]
+        cell = cells[f"{title}: what the change of data did", "text edition 2", column]
+        right = np.mean([row["label"] == row["prediction"] for row in found])
+        assert float(cell["value"]) == round(100 * right, 2)
+
+
+@pytest.mark.parametrize("suffix", [".html", ".md", ".tex", ".csv"])
+def test_a_file_that_report_did_not_write_is_never_overwritten(mintrec, quick, tmp_path, suffix):
+    run = mmintent.train("text/mintrec", quick | {"train.epochs": 1})
+    mmintent.report(run, "r.html")
+    mine = tmp_path / f"r{suffix}"
+    mine.write_bytes(content := b"mine" if suffix == ".html" else mine.read_bytes() + b"my note")
+    with pytest.raises(UserError, match=f"^r{suffix}.* would be overwritten"):
+        mmintent.report(run, "r.html")
+    assert mine.read_bytes() == content

@@ -1,20 +1,21 @@
 """CSV, TSV and their kin."""
 
 import csv
+import io
 import re
 from pathlib import Path
 
 from mmintent.errors import UserError
 from mmintent.tables import headers, limits
 from mmintent.tables.headers import Headings, NumberedRows
-from mmintent.tables.text_files import split_lines
+from mmintent.tables.text_files import without_code_fence
 
 SEPARATORS = "\t,;|"
 
 
 def delimited_rows(path: Path, text: str, required: Headings) -> NumberedRows:
     limits.check_length(path, text.count("\n") - headers.SEARCH_ROWS)
-    lines = split_lines(text)
+    lines = io.StringIO(without_code_fence(text)).readlines()
     for start, line in enumerate(lines[: headers.SEARCH_ROWS]):
         for separator in SEPARATORS:
             cells = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)

@@ -1,5 +1,6 @@
 """JSON objects: one on each line, or all in one array."""
 
+import io
 import json
 import re
 from collections.abc import Iterator
@@ -9,7 +10,7 @@ from typing import Any
 from mmintent.errors import UserError
 from mmintent.tables import headers, limits
 from mmintent.tables.headers import Headings, NumberedRows
-from mmintent.tables.text_files import split_lines
+from mmintent.tables.text_files import without_code_fence
 from mmintent.text import name_key
 
 _ARRAY_START = re.compile(r"\s*\[\s*")
@@ -17,7 +18,7 @@ _AFTER_ITEM = re.compile(r"\s*,?\s*")
 
 
 def json_rows(path: Path, text: str, required: Headings, wanted: Headings) -> NumberedRows:
-    objects = []
+    objects, text = [], without_code_fence(text)
     for number, value in _array(path, text) if _ARRAY_START.match(text) else _lines(path, text):
         if not isinstance(value, dict):
             raise _not_an_object(path, number)
@@ -30,7 +31,7 @@ def json_rows(path: Path, text: str, required: Headings, wanted: Headings) -> Nu
 
 def _lines(path: Path, text: str) -> Iterator[tuple[int, Any]]:
     limits.check_length(path, text.count("\n") - headers.SEARCH_ROWS)
-    for number, line in enumerate(split_lines(text), start=1):
+    for number, line in enumerate(io.StringIO(text), start=1):
         if not line.isspace():
             try:
                 yield number, json.loads(line)

@@ -1,8 +1,8 @@
-"""A text file's lines, whether it is packed with gzip or not."""
+"""A text file's content, whether it is packed with gzip or not."""
 
 import codecs
 import gzip
-import io
+import re
 import zlib
 from pathlib import Path
 
@@ -34,13 +34,11 @@ def read_text(path: Path, encoding: str | None) -> str:
         ) from None
 
 
-def split_lines(text: str) -> list[str]:
-    """A table copied from a chat keeps its code fence, whose lines come out empty."""
-    lines = io.StringIO(text).readlines()
-    filled = [at for at, line in enumerate(lines) if not line.isspace()]
-    if filled and lines[filled[0]].startswith("```") and lines[filled[-1]].strip() == "```":
-        lines[filled[0]] = lines[filled[-1]] = "\n"
-    return lines
+def without_code_fence(text: str) -> str:
+    """A table copied from a chat keeps its fence. The other lines keep their numbers."""
+    if not (text.lstrip().startswith("```") and text.rstrip().endswith("\n```")):
+        return text
+    return re.sub("```.*", "", text.rstrip().removesuffix("```"), count=1)
 
 
 def _unpacked_size(file: object) -> int:
