@@ -41,5 +41,7 @@ bench: $(READY)
 
 # Installs and downloads nothing, so it runs on an offline host with that host's own Python.
 gpu-check:
+	$(GPU_PYTHON) -m benchmarks.gpu_user_path
+	$(GPU_PYTHON) -m benchmarks.gpu_user_path fp16
 	$(GPU_PYTHON) -m benchmarks.gpu_check
 	$(GPU_PYTHON) -m benchmarks.training

@@ -1,10 +1,16 @@
 """Multimodal intent detection: what a speaker wants, from words, voice and face."""
 
 import importlib
+import os
 from typing import TYPE_CHECKING, Any
 
 from mmintent.errors import UserError
 from mmintent.version import __version__ as __version__
+
+# torch's threads spin while they wait for each other. Where other programs hold a core, that makes
+# a step several times as slow as on one thread. OpenMP reads this once, when torch is imported.
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 if TYPE_CHECKING:
     from mmintent.corpora.datasets_folder import export, load

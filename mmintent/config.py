@@ -68,6 +68,10 @@ class Stage:
 @dataclass(frozen=True)
 class Train(Stage):
     patience: Count = 8
+    # The validation measure that picks the best epoch and seed. For scores it is always the MAE.
+    choose_by: Literal["accuracy", "macro_f1"] = "accuracy"
+    # What the `plateau` schedule watches on validation: the loss, or that measure.
+    plateau_on: Literal["loss", "measure"] = "loss"
     fraction: Annotated[float, Meta(gt=0, le=1)] = 1.0
     subset_seed: Natural = 0
     missing_features: Literal["error", "blank"] = "error"

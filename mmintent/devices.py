@@ -4,11 +4,13 @@ import ctypes
 import hashlib
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mmintent.errors import UserError
 
@@ -24,6 +26,27 @@ def fast_precision() -> str:
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
     native = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
     return "bf16" if native else "no"
+
+
+def encoding_precision() -> AbstractContextManager:
+    """16 bits on a GPU. A CPU keeps to 32, so that every CPU makes the same features."""
+    if best_device().type != "cuda":
+        return nullcontext()
+    return torch.autocast("cuda", torch.bfloat16 if fast_precision() == "bf16" else torch.float16)
+
+
+def varying_length_attention() -> AbstractContextManager:
+    """Leaves out cuDNN's attention, which plans anew for each shape of batch that it meets."""
+    kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+    return sdpa_kernel([*kernels, SDPBackend.OVERRIDEABLE])
+
+
+def send(values: np.ndarray, device: torch.device) -> torch.Tensor:
+    """From pinned memory, a copy to a GPU does not wait for the work that is queued there."""
+    tensor = torch.from_numpy(values)
+    if device.type == "cuda":
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
 
 
 def keep_freed_memory() -> None:
@@ -68,15 +91,13 @@ def _packed_linear(weight: torch.Tensor, bias: torch.Tensor, inputs: torch.Tenso
 
 
 @contextmanager
-def enough_memory(what_to_lower: str) -> Iterator[None]:
+def enough_memory(advice: str) -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
         # torch has an error type for a full GPU, and only words for full main memory.
         if isinstance(error, torch.OutOfMemoryError) or "can't allocate memory" in str(error):
-            raise UserError(
-                f"The {best_device().type} is out of memory. Lower {what_to_lower}."
-            ) from None
+            raise UserError(f"The {best_device().type} is out of memory. {advice}.") from None
         raise
 
 

@@ -17,7 +17,7 @@ from mmintent.config import Config, as_plain, flatten, load_settings
 from mmintent.errors import UserError, suggest
 from mmintent.yaml_files import as_dataclass, read_yaml
 
-FOLDER = workspace.BUNDLED / "recipes"
+FOLDER = workspace.RECIPES
 MAX_SUITE_RUNS = 1000
 
 # `{"train.lr": 1e-4}`, `{"train": {"lr": 1e-4}}` or `["train.lr=1e-4"]`

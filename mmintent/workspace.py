@@ -14,8 +14,13 @@ import msgspec
 from mmintent.errors import UserError
 
 BUNDLED = Path(__file__).parent / "data"
+# A wheel has these two inside the package, and a checkout has them beside it.
+RECIPES, PROMPTS = (
+    BUNDLED / name if (BUNDLED / name).is_dir() else BUNDLED.parents[1] / name
+    for name in ("recipes", "prompts")
+)
 # The built-in corpora, each with its length limits.
-BUILT_IN_CORPORA = BUNDLED / "recipes" / "corpora.yaml"
+BUILT_IN_CORPORA = RECIPES / "corpora.yaml"
 
 T = TypeVar("T")
 

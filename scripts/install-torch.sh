@@ -7,7 +7,8 @@ version=2.13.0
 install() { "$python" -m pip install --quiet "$@"; }
 
 if nvidia-smi -L >/dev/null 2>&1; then
-    has_cuda='import sys, torch; sys.exit(not torch.cuda.is_available())'
+    # torch also calls a GPU available that its build has no kernels for, so one is run.
+    has_cuda='import torch; x = torch.ones(8, 8, device="cuda"); (x @ x + 1).sum().item()'
     # `===` leaves out the +cpu build, which `==` would accept.
     "$python" -c "$has_cuda" 2>/dev/null || install "torch===$version"
     "$python" -c "$has_cuda" || {

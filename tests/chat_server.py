@@ -45,7 +45,7 @@ class ChatServer(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.slots = threading.Semaphore(slots)
         self.latency, self.queues, self.repeats = latency, queues, repeats
-        self.requests, self.answered = [], 0
+        self.requests, self.paths, self.answered = [], [], 0
         self.closing, self.lock = threading.Event(), threading.Lock()
         self.random = random.Random(0)
         self.respond = self.fresh
@@ -86,6 +86,7 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.requests.append(request)
+        server.paths.append(self.path)
         if not server.slots.acquire(blocking=server.queues):
             return self._send(*error(429, "rate_limit_exceeded", **{"Retry-After": "1"}))
         server.closing.wait(server.latency)

@@ -83,3 +83,39 @@ def write_clip_table(folder, size=24, suffix=".mp4"):
         )
     column = "video" if CODECS[suffix][0] else "audio"
     return write_table(folder / "table.csv", ["id", "text", "label", column, "split"], rows)
+
+
+def write_picture(path, frames, options=None, mirrored=False):
+    """H.264 with no sound, in any container, with these options for the encoder."""
+    with av.open(str(path), "w") as file:
+        video = file.add_stream("libx264", 10, options or {})
+        video.height, video.width = frames.shape[1:3]
+        if mirrored:
+            video.set_display_rotation(0, hflip=True)
+        for at, pixels in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
+            frame.pts = at
+            file.mux(video.encode(frame))
+        file.mux(video.encode())
+    return path
+
+
+def cut_without_encoding(source, path, seconds):
+    """As `ffmpeg -ss` with `-c copy`: the earlier frames stay in the file, not to be shown."""
+    with av.open(str(source)) as whole, av.open(str(path), "w") as cut:
+        stream = cut.add_stream_from_template(whole.streams.video[0])
+        for packet in whole.demux(video=0):
+            if packet.size:
+                shift = int(seconds / packet.time_base)
+                packet.pts, packet.dts = packet.pts - shift, packet.dts - shift
+                packet.stream = stream
+                cut.mux(packet)
+    return path
+
+
+def damage(path):
+    """Overwrites a few hundred bytes in the middle."""
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 600] = np.random.default_rng(0).bytes(600)
+    path.write_bytes(data)
+    return path

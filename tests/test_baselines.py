@@ -4,12 +4,13 @@ import math
 
 import pytest
 import torch
+import torch.nn.functional as F
 from torch import nn
 
 from mmintent.models.adaptation import AdaptationGate
 from mmintent.models.interface import Steps
 from mmintent.models.methods import misa, tcl_map
-from tests.test_models import build, make_batch
+from tests.test_models import assert_independent_of_batch, build, make_batch, untrained_parameters
 
 
 def test_the_gate_shifts_a_word_by_beta_of_its_norm():
@@ -27,7 +28,7 @@ def test_mult_has_six_directed_transformers(encoder):
 def test_misa_reads_sequences_as_a_packed_bidirectional_lstm_would():
     torch.manual_seed(0)
     ours, reference = (
-        misa.StackedBiLSTM(3, 4),
+        misa.StackedBiLSTM(3, misa.Settings(width=4)),
         nn.LSTM(3, 4, 2, batch_first=True, bidirectional=True),
     )
     weights = {
@@ -58,3 +59,26 @@ def test_tcl_map_contrasts_the_mask_with_the_true_label(encoder):
     before = model(batch).losses["contrastive"]
     batch.targets.fill_(2)
     assert model(batch).losses["contrastive"] != before
+
+
+def test_misas_discriminator_learns_the_modality_and_the_shared_parts_unlearn_it(encoder):
+    model = build("misa", encoder, similarity="adversarial", reversal=0.8, width=8).eval()
+    h_c = torch.rand(3, 2, 8, requires_grad=True)
+    plain = F.cross_entropy(model.discriminator(h_c.flatten(0, 1)), torch.arange(6) // 2)
+    weights = [h_c, model.discriminator[0].weight]
+    ours, theirs = (
+        torch.autograd.grad(loss, weights) for loss in (model.similarity_loss(list(h_c)), plain)
+    )
+    torch.testing.assert_close(ours, (-0.8 * theirs[0], theirs[1]))
+
+
+@pytest.mark.parametrize(
+    ("method", "settings"),
+    [
+        ("misa", {"similarity": "adversarial", "norm_between_lstms": True, "summary": "mean"}),
+        ("mult", {"audio_kernel": 2, "layers": 1}),
+    ],
+)
+def test_the_recipes_variants_ignore_padding_and_train_every_weight(encoder, method, settings):
+    assert_independent_of_batch(build(method, encoder, **settings))
+    assert untrained_parameters(build(method, encoder, **settings)) == []

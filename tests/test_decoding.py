@@ -4,9 +4,21 @@ import numpy as np
 import pytest
 import soundfile
 
+from mmintent import workspace
 from mmintent.features.clips import MAX_SECONDS, SAMPLE_RATE, BadClip
+from mmintent.features.decoding import decode_audio
+from mmintent.features.transcription import Transcriber
 from mmintent.features.workers import Decoders
-from tests.media import CODECS, cut_in_half, pictures, tone, write_clip
+from tests.media import (
+    CODECS,
+    cut_in_half,
+    cut_without_encoding,
+    damage,
+    pictures,
+    tone,
+    write_clip,
+    write_picture,
+)
 
 VIDEOS = [suffix for suffix, (codec, _) in CODECS.items() if codec]
 
@@ -130,8 +142,71 @@ def test_a_playlist_does_not_reach_other_files(hear, tmp_path):
 def test_a_hanging_decoder_costs_one_clip(tmp_path, monkeypatch):
     """The decoder waits for ever to open a pipe that nobody writes to."""
     os.mkfifo(tmp_path / "hangs.webm")
-    good = write_clip(tmp_path / "good.webm", None, pictures())
+    good = write_clip(tmp_path / "good.ogg", tone())
     calls = [(str(tmp_path / "hangs.webm"),), (str(good),)]
-    hung, after = Decoders(timeout=2).map("_with_index", calls)
+    hung, after = Decoders(timeout=2).map("is_chained_ogg", calls)
     assert cause(hung) == "unreadable"
-    assert after.read()
+    assert after is False
+
+
+@pytest.mark.parametrize("suffix", [".mp3", ".flac", ".m4a"])
+def test_sound_goes_on_after_a_damaged_frame(hear, tmp_path, suffix):
+    samples = hear(damage(write_clip(tmp_path / f"a{suffix}", tone(seconds=6))))
+    assert len(samples) / SAMPLE_RATE == pytest.approx(6, abs=0.3)
+    assert pitch(samples[-SAMPLE_RATE:]) == pytest.approx(440, abs=2)
+
+
+@pytest.mark.parametrize(("suffix", "rate"), [(".mp3", 48_000), (".mp3", 24_000), (".ogg", 48_000)])
+def test_files_that_were_put_end_to_end_are_heard_whole(hear, tmp_path, suffix, rate):
+    parts = [tmp_path / f"{name}{suffix}" for name in "ab"]
+    soundfile.write(parts[0], tone(440, 2), 48_000)
+    soundfile.write(parts[1], tone(880, 2)[:: 48_000 // rate], rate)
+    parts[0].write_bytes(b"".join(part.read_bytes() for part in parts))
+    samples = hear(parts[0])
+    assert len(samples) / SAMPLE_RATE == pytest.approx(4, abs=0.2)
+    assert list(map(pitch, np.array_split(samples, 2))) == pytest.approx([440, 880], abs=3)
+
+
+def test_a_clip_that_was_cut_without_encoding_shows_only_what_is_left(see, tmp_path):
+    whole = write_clip(tmp_path / "whole.mp4", None, pictures(90))
+    frames = see(cut_without_encoding(whole, tmp_path / "cut.mp4", seconds=6), fps=1)
+    assert frames.seconds == pytest.approx(3, abs=0.11)
+    assert frames.pixels[:, 12, 28, 0] == pytest.approx(np.array([65, 75, 85]) * 250 / 89, abs=5)
+
+
+@pytest.mark.parametrize(
+    ("suffix", "options"),
+    [
+        (".mp4", {"x264-params": "open-gop=1:keyint=8:bframes=3:b-adapt=0:scenecut=0"}),
+        (".avi", {"x264-params": "bframes=3:b-adapt=0"}),
+        (".ts", {}),
+    ],
+)
+def test_frames_that_are_stored_out_of_order_come_in_order(see, tmp_path, suffix, options):
+    frames = see(write_picture(tmp_path / f"a{suffix}", pictures(40), options), fps=2.5)
+    assert (frames.seconds, len(frames.numbers)) == pytest.approx((4, 10), abs=0.11)
+    assert frames.pixels[:, 12, 28, 0] == pytest.approx(frames.numbers * 250 / 39, abs=4)
+
+
+def test_two_recordings_end_to_end_are_seen_whole(see, tmp_path):
+    path = write_picture(tmp_path / "a.ts", pictures(20))
+    blue = write_picture(tmp_path / "b.ts", pictures(20, (0, 0, 255)).repeat(2, 1).repeat(2, 2))
+    path.write_bytes(path.read_bytes() + blue.read_bytes())
+    assert see(path, fps=1).pixels[:, 12, 4].argmax(1).tolist() == [0, 0, 2, 2]
+
+
+def test_wide_pixels_are_stretched_and_a_mirrored_picture_is_turned_back(see, tmp_path):
+    wide = see(write_picture(tmp_path / "a.mp4", pictures(), {"x264-params": "sar=3/2"}))
+    assert (wide.pixels.shape[1:3], wide.size) == ((24, 48), (64, 48))
+    mirrored = see(write_picture(tmp_path / "b.mp4", pictures(), mirrored=True))
+    assert mirrored.pixels[0, 12, -4] == pytest.approx([255, 0, 0], abs=12)
+
+
+def test_noise_is_wordless_and_faint_speech_is_not(tmp_path):
+    """With the real Whisper."""
+    speech = decode_audio(workspace.BUNDLED / "sample" / "clips" / "s180.webm")
+    noise = np.random.default_rng(0).normal(size=4 * SAMPLE_RATE)
+    for name, samples in (("speech", speech), ("noise", noise)):
+        soundfile.write(tmp_path / f"{name}.wav", samples / 200, SAMPLE_RATE)
+    words, nothing = Transcriber("openai/whisper-tiny")(["speech.wav", "noise.wav"])
+    assert len(words.split()) > 1 and cause(nothing) == "wordless"

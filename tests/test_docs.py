@@ -88,10 +88,11 @@ def test_a_pages_examples_run_in_order(page, readers_folder, tiny_encoders, cli)
 
 
 def test_the_method_and_corpus_that_the_manual_adds_work(encoder):
-    shutil.copytree(ROOT / "mmintent", "mmintent")
+    for folder in ("mmintent", "prompts", "recipes"):
+        shutil.copytree(ROOT / folder, folder)
     page = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8")
     for name, content in re.findall(r"```\w+\n# (\S+)\n(.*?)```", page, re.DOTALL):
-        path = Path(name.replace("recipes/", "mmintent/data/recipes/"))
+        path = Path(name)
         path.parent.mkdir(exist_ok=True)
         with path.open("a", encoding="utf-8") as file:
             file.write(content)

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,8 @@ import mmintent
 from mmintent import UserError
 from mmintent.features import extraction
 from mmintent.features.extractor import Extractor
-from mmintent.store.features import feature_sets, open_features
-from tests.media import pictures, tone, write_clip, write_clip_table
+from mmintent.store.features import feature_sets, open_features, write_features
+from tests.media import cut_without_encoding, damage, pictures, tone, write_clip, write_clip_table
 from tests.sources import write_mintrec, write_table
 from tests.tiny_models import save_tiny_media_model
 
@@ -205,3 +206,30 @@ def test_real_clips_without_words_are_transcribed_and_their_speakers_found(
     [heard] = predictor(clips[1])
     assert (heard.text, heard.label) == (texts[1], run.predictions(0)[0]["prediction"])
     assert "faceless" in predictor(clips[2], text="red")[0].notes[0]
+
+
+def test_only_clips_that_format_1_misread_are_done_again(tmp_path, tiny_encoders, encoded):
+    table = write_clip_table(tmp_path / "in", 8)
+    whole = write_clip("whole.mp4", None, pictures(30))
+    cut = cut_without_encoding(whole, table.parent / "clips/0.mp4", seconds=2)
+    damaged = damage(write_clip(table.parent / "clips/1.mp4", tone(seconds=6), pictures(3)))
+    mmintent.prepare("own", table)
+    mmintent.extract("own", **tiny_encoders)
+    before = {}
+    for modality in ("audio", "video"):
+        found = open_features("own", modality, "auto")
+        write_features(tmp_path / "old", replace(found.info, format_version=1), found)
+        (tmp_path / "old").replace(found.path)
+        before[modality] = found.info.identity
+
+    encoded.clear()
+    hidden = damaged.rename("away.mp4")
+    done = mmintent.extract("own", **tiny_encoders)
+    # The cut clip has no sound, so it is tried for that each time.
+    assert [clip.path for clip in encoded] == [str(cut)] * 2
+    assert [done[kind].info.identity == before[kind] for kind in before] == [True, False]
+    hidden.rename(damaged)
+    for expected in ([cut, damaged], [cut]):
+        encoded.clear()
+        mmintent.extract("own", **tiny_encoders)
+        assert sorted(clip.path for clip in encoded) == list(map(str, expected))

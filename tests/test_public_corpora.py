@@ -263,3 +263,36 @@ def test_an_unknown_layout_lists_what_was_found(tmp_path):
     touch(tmp_path / "in" / "MIntRec.zip")
     with pytest.raises(UserError, match=r"(?s)Looked for train.tsv.*MIntRec.zip"):
         mmintent.prepare("mintrec", tmp_path / "in")
+
+
+def test_mintrec2_has_a_pickle_for_each_scope_and_gaps_in_one_are_refused(tmp_path, quick):
+    def write_features(folder, first):
+        keys = [f"dia{d}_utt{first + 2 * n}" for d in range(3) for n in range(6)]
+        write_pickle(folder / "wavlm_feats.pkl", dict.fromkeys(keys, np.full((2, 3), first)))
+
+    inside, outside = tmp_path / "in/in-scope", tmp_path / "in/out-of-scope/MIntRec2.0-OOD"
+    write_dialogues(inside, ["Doubt", "Warn"], size=6)
+    write_dialogues(outside, ["UNK"], first=1, size=6)
+    write_features(inside / "audio_data", 0)
+    write_features(tmp_path / "in/another-corpus", 1)
+    assert mmintent.prepare("mintrec2", "in").features == {"audio/wavlm_feats": 18}
+    settings = quick | {"modalities": "text,audio"}
+    for more in ({}, {"train.missing_features": "blank"}):
+        with pytest.raises(UserError, match="100% of the UNK rows") as raised:
+            mmintent.train("duodn/mintrec2", settings | more)
+        assert "blank" not in str(raised.value)
+
+    write_features(outside / "audio_data", 1)
+    assert mmintent.prepare("mintrec2", "in").features == {"audio/wavlm_feats": 36}
+    rows = open_features("mintrec2", "audio", "auto")
+    assert all(row.frames[0, 0] == int(row.id[-1]) % 2 for row in rows)
+
+
+def test_a_speaker_annotation_without_a_box_is_passed_over(tmp_path, capsys):
+    boxes = {"S04_E01_0_1_0.jpg": {"bbox": [1, 2, 3, 4]}, "S04_E01_0_2_0.jpg": {}}
+    boxes["S04_E01_0_3_0.jpg"] = {"bbox": []}
+    source = write_mintrec(tmp_path / "in", sizes=(4, 4, 4), features=False)
+    (source / "speaker_annotations.json").write_text(json.dumps(boxes), encoding="utf-8")
+    mmintent.prepare("mintrec", source)
+    assert open_corpus("mintrec").boxes() == {"S04_E01_0": {1: [1, 2, 3, 4]}}
+    assert "2 entries lack" in capsys.readouterr().err

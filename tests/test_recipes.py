@@ -80,3 +80,25 @@ def test_a_bad_file_is_explained(tmp_path, content, message):
 def test_the_runs_of_a_suite_all_differ(name):
     configs = [repr(resolve_method(config)) for config in load_suite(name).cells.values()]
     assert len(set(configs)) == len(configs)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [
+        ("sdif-da/mintrec-binary", "model.cross_dropout=0.3 assist.dropout=0 assist.clip_value=1"),
+        ("tcl-map/mintrec", "train.weight_decay=0.1 train.choose_by=macro_f1"),
+        ("tcl-map/meld-da", "train.clip_value=0.4 model.shift_dropout=0.4 train.lr=3e-5"),
+        ("misa/mintrec", "model.similarity=adversarial model.norm_between_lstms=true"),
+        ("misa/mintrec-binary", "model.summary=ends train.schedule=plateau train.lr=2e-5"),
+        ("mult/mintrec-binary", "model.heads=10 model.layers=5 train.schedule=plateau"),
+        ("mag-bert/mintrec", "model.beta=0.005 train.choose_by=macro_f1"),
+        ("mag-bert/mintrec-binary", "model.beta=0.04 train.lr=1e-5 train.weight_decay=0.1"),
+        ("text/mintrec-binary", "train.lr=1e-5 train.choose_by=macro_f1"),
+        ("text/mintrec2", "train.epochs=40 train.warmup=0.1 train.choose_by=accuracy"),
+        ("mag-bert/own", "model.beta=1"),
+        ("misa/own", "model.summary=mean"),
+    ],
+)
+def test_the_papers_corpora_have_their_authors_settings_and_others_hear_the_media(recipe, expected):
+    configs = (load_recipe(recipe, overrides).config for overrides in ([], expected.split()))
+    assert len(set(map(repr, map(resolve_method, configs)))) == 1

@@ -138,12 +138,16 @@ def test_training_survives_a_kill_and_needs_no_data_libraries(mintrec, quick, tm
     assert_same_run(*runs)
 
 
-def test_early_stopping_keeps_the_best_epoch(tmp_path, quick):
+@pytest.mark.parametrize("measure", ["accuracy", "macro_f1"])
+def test_early_stopping_keeps_the_best_epoch(tmp_path, quick, measure):
     mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", "audio"))
-    run = mmintent.train("text/mintrec", quick | {"train.epochs": 50, "train.patience": 2})
+    run = mmintent.train(
+        "text/mintrec",
+        quick | {"train.epochs": 50, "train.patience": 2, "train.choose_by": measure},
+    )
     seed = run.finished_seeds()[0]
     assert len(seed["history"]) == seed["best_epoch"] + 2
-    assert seed["validation"]["accuracy"] == max(e["validation_merit"] for e in seed["history"])
+    assert seed["validation"][measure] == max(e["validation_merit"] for e in seed["history"])
 
 
 def test_the_rate_falls_after_each_plateau():

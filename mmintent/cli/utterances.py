@@ -1,5 +1,6 @@
 """augment and filter."""
 
+import json
 from dataclasses import astuple
 from typing import Any
 
@@ -14,6 +15,18 @@ def _counts(context: click.Context, option: click.Option, pairs: list[str]) -> d
         return {name: int(count) for name, count in (pair.rsplit("=", 1) for pair in pairs)}
     except ValueError:
         raise click.BadParameter("write INTENT=N, as in Joke=2000") from None
+
+
+def _parameters(context: click.Context, option: click.Option, pairs: list[str]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, equals, value in (pair.partition("=") for pair in pairs):
+        if not (name and equals):
+            raise click.BadParameter("write NAME=VALUE, as in reasoning_effort=low")
+        try:
+            found[name] = json.loads(value)
+        except ValueError:
+            found[name] = value
+    return found
 
 
 @click.command(context_settings={"show_default": True})
@@ -31,6 +44,14 @@ def _counts(context: click.Context, option: click.Option, pairs: list[str]) -> d
 @click.option("--dry-run", is_flag=True, help="Show the prompts and an estimate, and send nothing.")
 @click.option("--max-cost", type=float, metavar="USD", help="For the whole job, earlier runs too.")
 @click.option("--price", type=(float, float), metavar="IN OUT", help="USD for a million tokens.")
+@click.option(
+    "--param",
+    "parameters",
+    multiple=True,
+    callback=_parameters,
+    metavar="NAME=VALUE",
+    help="Sent with every request. A word, or JSON; null leaves a parameter out.",
+)
 @click.option("--style", default="varied", help="varied, paper, or a style file.")
 @click.option(
     "--corpus", metavar="NAME", help="Take a YAML file's demonstrations from this corpus."

@@ -32,11 +32,14 @@ def import_features(
 
     Returns each pickle's SHA-256, and the feature sets that it has seen to.
     """
-    checksums, done = {}, set()
+    checksums: dict[Path, str] = {}
+    done = set()
     moves = lineage.moved_keys(source.has_ids) if source.features else {}
     for rank, file in enumerate(source.features):
-        sha256 = checksums[file.path] = workspace.file_sha256(file.path)
-        content = cache(partial(_load, file.path))
+        parts = {path: workspace.file_sha256(path) for path in file.parts}
+        checksums |= parts
+        sha256 = workspace.digest(sorted(parts.values())) if file.other_parts else parts[file.path]
+        content = cache(_load)
         for modality in file.modalities:
             name = file.path.stem.lower()
             target = features.feature_path(corpus, modality, name)
@@ -113,13 +116,16 @@ def _load(path: Path) -> Any:
     return load_pickle(path)
 
 
-def _entries(file: FeatureFile, content: Callable[[], Any], modality: str) -> dict[str, Any]:
-    try:
-        return dict(file.entries(content(), modality))
-    except (AttributeError, KeyError, TypeError, ValueError, IndexError) as error:
-        raise UserError(
-            f"{file.path} is not laid out as this corpus's feature files are ({error!r})."
-        ) from None
+def _entries(file: FeatureFile, content: Callable[[Path], Any], modality: str) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for path in reversed(file.parts):
+        try:
+            found.update(file.entries(content(path), modality))
+        except (AttributeError, KeyError, TypeError, ValueError, IndexError) as error:
+            raise UserError(
+                f"{path} is not laid out as this corpus's feature files are ({error!r})."
+            ) from None
+    return found
 
 
 def _rows(

@@ -28,6 +28,12 @@ class FeatureFile:
     modalities: tuple[str, ...]
     # Gives (row id, frames) for one modality from the unpickled content.
     entries: Callable[[Any, str], Iterator[tuple[str, Any]]] = keyed_by_id
+    # Files of the same kind that hold other rows.
+    other_parts: tuple[Path, ...] = ()
+
+    @property
+    def parts(self) -> tuple[Path, ...]:
+        return self.path, *self.other_parts
 
 
 @dataclass(frozen=True)

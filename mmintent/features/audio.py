@@ -10,7 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import AutoFeatureExtractor, AutoModel
 
-from mmintent.devices import best_device, loading_pretrained, pack_linear_layers, weights_digest
+from mmintent.devices import (
+    best_device,
+    encoding_precision,
+    loading_pretrained,
+    pack_linear_layers,
+    varying_length_attention,
+    weights_digest,
+)
 from mmintent.features.clips import SAMPLE_RATE, windows
 from mmintent.features.settings import AudioSettings
 
@@ -47,7 +54,9 @@ class AudioEncoder:
             lengths = torch.tensor([len(steps) for steps in inputs], device=self.device)
             padded = nn.utils.rnn.pad_sequence(inputs, batch_first=True)
             mask = torch.arange(padded.shape[1], device=self.device) < lengths[:, None]
-            for at, steps, row in zip(batch, inputs, self._transformer(padded, mask), strict=True):
+            with encoding_precision(), varying_length_attention():
+                encoded = self._transformer(padded, mask).float()
+            for at, steps, row in zip(batch, inputs, encoded, strict=True):
                 states[at] = row[: len(steps)]
         in_order = (states[at] for at in range(len(flat)))
         joined = (torch.cat([next(in_order) for _ in of_clip]) for of_clip in parts)

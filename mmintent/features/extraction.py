@@ -5,6 +5,7 @@ import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -89,8 +90,13 @@ def _extract_set(corpus: Corpus, extractor: Extractor, ray: str | None) -> Extra
     with workspace.exclusive(path):
         earlier = FeatureSet(path) if path.exists() else None
         wanted, clips = _wanted_rows(corpus, info, boxes, earlier)
+        info, misread = _check_format_1(extractor, info, earlier, clips)
         # A clip that failed is tried again, since a busy machine can be the cause.
-        done = {row.clip for row in _stored_rows(path) if len(row.frames)}
+        done = {row.clip for row in earlier or () if len(row.frames)} - misread
+        done |= {row.clip for shard in _shards(path) for row in shard if len(row.frames)}
+        earlier_info = earlier and earlier.info
+        # Windows does not replace a file that is still mapped.
+        del earlier
         waiting = {digest: clip for digest, clip in clips.items() if digest not in done}
         if reused := len(clips) - len(waiting):
             notice(f"{modality}: {reused:,} clips are done, and {len(waiting):,} to go.")
@@ -101,13 +107,29 @@ def _extract_set(corpus: Corpus, extractor: Extractor, ray: str | None) -> Extra
         usable = sum(has_frames for *_, has_frames in outcomes)
         _report(corpus, modality, notes)
         info = replace(info, content=features.content_digest(_filled(wanted, path)))
-        if usable and not (earlier and earlier.info == info):
+        if usable and earlier_info != info:
             with workspace.replacing_file(path) as draft:
                 features.write_features(draft, info, _filled(wanted, path))
         if usable:
             features.make_default(path)
         shutil.rmtree(_shard_folder(path), ignore_errors=True)
     return Extracted(info, path, usable, notes, len(wanted) - usable)
+
+
+def _check_format_1(
+    extractor: Extractor, info: FeatureInfo, earlier: FeatureSet | None, clips: dict[str, Clip]
+) -> tuple[FeatureInfo, set[str]]:
+    """`info` with the outcome, and the digests of the clips that were decoded wrongly."""
+    if earlier is None:
+        return info, set()
+    unchecked = earlier.unchecked_clips
+    at_hand = sorted(unchecked & clips.keys())
+    misread = set(compress(at_hand, extractor.were_misread([clips[key] for key in at_hand])))
+    if misread:
+        notice(f"{info.modality}: an earlier release may have misread {len(misread):,} clips.")
+    was_mended = earlier.info.was_mended or bool(misread)
+    out_of_reach = sorted(unchecked - clips.keys())
+    return replace(info, unchecked_clips=out_of_reach, was_mended=was_mended), misread
 
 
 def _wanted_rows(
@@ -142,9 +164,16 @@ def _filled(wanted: list[FeatureRow], path: Path) -> Iterator[FeatureRow]:
 
 def _stored_rows(path: Path) -> Iterator[FeatureRow]:
     """The newest come first."""
-    for file in [*sorted(_shard_folder(path).glob("*.arrow"), reverse=True), path]:
-        if file.exists():
-            yield from FeatureSet(file)
+    for shard in _shards(path):
+        yield from shard
+    if path.exists():
+        yield from FeatureSet(path)
+
+
+def _shards(path: Path) -> Iterator[FeatureSet]:
+    """The newest come first. One that an earlier release left is not trusted."""
+    shards = map(FeatureSet, sorted(_shard_folder(path).glob("*.arrow"), reverse=True))
+    return (shard for shard in shards if shard.info.format_version > 1)
 
 
 def _shard_folder(path: Path) -> Path:

@@ -1,6 +1,7 @@
 """Clips in, features out: the one path that `extract` and `predict` share."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, dataclass, field
 from itertools import islice
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from mmintent.devices import keep_freed_memory
+from mmintent.devices import enough_memory, keep_freed_memory
 from mmintent.errors import UserError
 from mmintent.features.audio import AudioEncoder
 from mmintent.features.clips import BadClip
@@ -33,12 +34,13 @@ class Extractor:
     def __init__(self, settings: Settings) -> None:
         keep_freed_memory()
         self.settings = settings
-        self.encoder = (
-            AudioEncoder(settings)
-            if isinstance(settings, AudioSettings)
-            else VideoEncoder(settings)
-        )
         self.modality = "audio" if isinstance(settings, AudioSettings) else "video"
+        with self._enough_memory():
+            self.encoder = (
+                AudioEncoder(settings)
+                if isinstance(settings, AudioSettings)
+                else VideoEncoder(settings)
+            )
         self.origin: dict[str, Any] = {**asdict(settings), "weights": self.encoder.weights}
         self.decoders = Decoders()
 
@@ -59,9 +61,28 @@ class Extractor:
         return Extractor.repeating, (self.modality, self.origin)
 
     def __call__(self, clips: Sequence[Clip]) -> list[Result]:
+        with self._enough_memory():
+            if isinstance(self.encoder, AudioEncoder):
+                return list(self._audio(self.encoder, clips))
+            return list(self._video(self.encoder, clips))
+
+    def were_misread(self, clips: Sequence[Clip]) -> list[bool]:
+        """For each clip, whether the features that format 1 holds for it have to be made again."""
+        calls = [(clip.path, *self._decoding_options) for clip in clips]
+        verdicts = self.decoders.map(f"was_{self.modality}_misread", calls)
+        return [verdict is not False for verdict in verdicts]
+
+    def _enough_memory(self) -> AbstractContextManager:
+        return enough_memory(
+            f"Stop other programs that use it, or give --{self.modality} a smaller model. "
+            "The clips that are done are kept"
+        )
+
+    @property
+    def _decoding_options(self) -> tuple:
         if isinstance(self.encoder, AudioEncoder):
-            return list(self._audio(self.encoder, clips))
-        return list(self._video(self.encoder, clips))
+            return ()
+        return self.encoder.settings.fps, SIDE, self.encoder.cell
 
     def _audio(self, encoder: AudioEncoder, clips: Sequence[Clip]) -> Iterator[Result]:
         decoded = self.decoders.map("decode_audio", [(c.path,) for c in clips], AUDIO_GROUP)
@@ -71,7 +92,7 @@ class Extractor:
                 yield self._bad(one) if isinstance(one, BadClip) else self._checked(next(encoded))
 
     def _video(self, encoder: VideoEncoder, clips: Sequence[Clip]) -> Iterator[Result]:
-        calls = [(clip.path, encoder.settings.fps, SIDE, encoder.cell) for clip in clips]
+        calls = [(clip.path, *self._decoding_options) for clip in clips]
         for clip, one in zip(clips, self.decoders.map("decode_video", calls), strict=True):
             if isinstance(one, BadClip):
                 yield self._bad(one)

@@ -9,7 +9,13 @@ from transformers import AutoProcessor, WhisperForConditionalGeneration
 
 from mmintent import workspace
 from mmintent.console import progress
-from mmintent.devices import best_device, loading_pretrained, quiet_transformers, weights_digest
+from mmintent.devices import (
+    best_device,
+    enough_memory,
+    loading_pretrained,
+    quiet_transformers,
+    weights_digest,
+)
 from mmintent.features.clips import SAMPLE_RATE, BadClip, windows
 from mmintent.features.settings import describe_model, located
 from mmintent.features.workers import Decoders
@@ -18,6 +24,11 @@ from mmintent.text import clean_text
 
 # Twice what fast speech needs. Without a limit, Whisper can repeat itself for a long time on noise.
 TOKENS_A_SECOND = 12
+# Whisper makes up words for noise, but also says how likely it is that nobody speaks. For the tiny
+# and base models, that was over 0.73 on noise, hum and clicks, and under 0.67 on single words.
+NO_SPEECH = 0.7
+# Raised with any change to decoding or transcribing, so that kept transcripts are made again.
+REVISION = 2
 
 
 class Transcriber:
@@ -39,7 +50,7 @@ class Transcriber:
 
     def remembering(self, paths: Sequence[str]) -> list[str | BadClip]:
         """As a call, but each transcript is kept in the workspace, so a long job resumes."""
-        folder = workspace.home() / "cache" / f"transcripts-{weights_digest(self.model)}"
+        folder = workspace.home() / "cache" / f"transcripts-{REVISION}-{weights_digest(self.model)}"
         kept = {path: folder / f"{clip_digest(path)}.txt" for path in paths}
         bad = {}
         with workspace.exclusive(folder, wait=True):
@@ -52,16 +63,28 @@ class Transcriber:
                         draft.write_text(text, encoding="utf-8")
         return [bad.get(path) or kept[path].read_text(encoding="utf-8") for path in paths]
 
+    @enough_memory("Stop other programs that use it, or give --transcriber a smaller model")
     def _transcript(self, samples: np.ndarray) -> str | BadClip:
         text = clean_text(" ".join(map(self._words, windows(samples))))
         return text if any(map(str.isalnum, text)) else BadClip("wordless: no speech was heard")
 
     @torch.inference_mode()
     def _words(self, samples: np.ndarray) -> str:
-        given = self.processor(samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")
         limit = 12 + len(samples) * TOKENS_A_SECOND // SAMPLE_RATE
-        with quiet_transformers():
+        # Faint speech can pass for none, so it is heard again at full volume.
+        for gain in (1, 1 / np.abs(samples).max(initial=1e-6)):
+            given = self.processor(gain * samples, sampling_rate=SAMPLE_RATE, return_tensors="pt")
             # Given the features, `generate` would encode them twice: once to name the language.
             encoded = self.model.get_encoder()(given.input_features.to(self.model.device))
-            tokens = self.model.generate(encoder_outputs=encoded, max_new_tokens=limit)
-            return self.processor.decode(tokens[0], skip_special_tokens=True)
+            if self._no_speech_probability(encoded) < NO_SPEECH:
+                with quiet_transformers():
+                    tokens = self.model.generate(encoder_outputs=encoded, max_new_tokens=limit)
+                    return self.processor.decode(tokens[0], skip_special_tokens=True)
+        return ""
+
+    def _no_speech_probability(self, encoded: Any) -> float:
+        settings = self.model.generation_config
+        start = torch.tensor([[settings.decoder_start_token_id]], device=self.model.device)
+        logits = self.model(encoder_outputs=encoded, decoder_input_ids=start).logits[0, 0]
+        # The token's name differs between releases of Whisper, and its place does not.
+        return float(logits.softmax(-1)[settings.no_timestamps_token_id - 1])

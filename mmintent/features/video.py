@@ -9,7 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers import AutoModel
 
-from mmintent.devices import best_device, loading_pretrained, weights_digest
+from mmintent.devices import (
+    best_device,
+    encoding_precision,
+    loading_pretrained,
+    varying_length_attention,
+    weights_digest,
+)
 from mmintent.features.clips import Frames
 from mmintent.features.people import PersonDetector, carry, follow_one, key_frames
 from mmintent.features.settings import VideoSettings
@@ -78,7 +84,8 @@ class VideoEncoder:
 
     def _feature_map(self, pixels: np.ndarray) -> Tensor:
         """(frames, width, rows, columns)"""
-        states = self.model(self._normalised(pixels)).last_hidden_state
+        with encoding_precision(), varying_length_attention():
+            states = self.model(self._normalised(pixels)).last_hidden_state.float()
         if states.ndim == 4:
             return states
         rows, columns = pixels.shape[1] // self.cell, pixels.shape[2] // self.cell

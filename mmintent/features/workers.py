@@ -130,7 +130,7 @@ def _serve() -> None:
             send(bad)
         except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             send(BadClip(f"missing: {error.strerror}"))
-        except Exception as error:  # Three decoders, each with errors of its own.
+        except Exception as error:  # Each decoder has errors of its own.
             detail = getattr(error, "strerror", None) or str(error).strip().rpartition("\n")[2]
             send(BadClip(f"corrupt: {detail[-100:]}"))
 

@@ -91,11 +91,9 @@ def score(
     return metrics.classification(targets, predicted)
 
 
-def merit(scores: metrics.Scores) -> float:
+def merit(scores: metrics.Scores, measure: str) -> float:
     """The validation figure that picks an epoch and a seed. Higher is better."""
-    return (
-        -scores["mae"] if "mae" in scores else scores.get("in_scope_accuracy", scores["accuracy"])
-    )
+    return -scores["mae"] if "mae" in scores else scores.get(f"in_scope_{measure}", scores[measure])
 
 
 def label_of(value: float, labels: Labels) -> str | float:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from mmintent.devices import send
 from mmintent.models.interface import Batch, Steps
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.store.features import FeatureSet
@@ -85,10 +86,10 @@ class Examples:
             # Widened after the copy, so that half as much crosses to the device.
             media[name] = Steps(values.float(), mask)
         tokens = _pad([self.tokens[row] for row in rows], self.pad_id, device)
-        targets = torch.from_numpy(self.targets[rows]) if with_targets else None
-        if targets is not None:
-            targets = (targets.float() if targets.is_floating_point() else targets).to(device)
-        return Batch(tokens, media, targets)
+        if not with_targets:
+            return Batch(tokens, media)
+        kind = np.float32 if self.targets.dtype.kind == "f" else np.int64
+        return Batch(tokens, media, send(self.targets[rows].astype(kind), device))
 
 
 def _pad(sequences: list[np.ndarray], fill: int, device: torch.device) -> Steps:
@@ -98,4 +99,4 @@ def _pad(sequences: list[np.ndarray], fill: int, device: torch.device) -> Steps:
     for row, steps in zip(values, sequences, strict=True):
         row[: len(steps)] = steps
     mask = np.arange(lengths.max()) < lengths[:, None]
-    return Steps(torch.from_numpy(values).to(device), torch.from_numpy(mask).to(device))
+    return Steps(send(values, device), send(mask, device))

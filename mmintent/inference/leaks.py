@@ -7,7 +7,6 @@ import numpy as np
 
 from mmintent import workspace
 from mmintent.console import notice
-from mmintent.corpora.matching import match_rows
 from mmintent.errors import UserError
 from mmintent.schema import SPLITS
 from mmintent.store.corpus import Corpus, is_prepared, open_corpus, open_format_1_copy
@@ -62,6 +61,9 @@ def _descendants(
     learned: Learned, origin: Corpus, features: dict[str, FeatureSet], data: Corpus
 ) -> dict[str, set[str]]:
     """For each split that is scored, the ids of the rows that were learned from in `origin`."""
+    # It needs rapidfuzz, which a machine that only trains and scores may lack.
+    from mmintent.corpora.matching import match_rows
+
     before, now = origin.rows(), data.rows()
     matches = match_rows(before, now, by_id=False)
     found = {}

@@ -61,9 +61,9 @@ class Predictor:
         if any(info.annotated for info in sets.values()):
             notice("This run learned from annotated speaker boxes, which new clips do not have.")
         seeds = self.run.finished_seeds()
-        self.seed = (
-            max(seeds, key=lambda s: merit(seeds[s]["validation"])) if seed is None else seed
-        )
+        measure = self.run.config.train.choose_by
+        best = max(seeds, key=lambda one: merit(seeds[one]["validation"], measure))
+        self.seed = best if seed is None else seed
         if self.seed not in seeds:
             raise UserError(
                 f"{self.run.folder} has no seed {seed}. It has {some(list(seeds), 20)}."

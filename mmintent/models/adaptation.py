@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from mmintent.models.interface import Steps
+from mmintent.models.layers import lstm_states
 
 
 class SoftAlignment(nn.Module):
@@ -15,8 +16,8 @@ class SoftAlignment(nn.Module):
 
     def forward(self, frames: Steps) -> Tensor:
         """(B, S, width) to (B, positions, width). The LSTM runs forwards, so padding comes last."""
-        places = self.lstm(frames.values)[0].softmax(-1)[..., 1:] * frames.mask.unsqueeze(-1)
-        return places.transpose(1, 2) @ frames.values
+        places = lstm_states(self.lstm, frames.values).softmax(-1)[..., 1:]
+        return (places * frames.mask.unsqueeze(-1)).transpose(1, 2) @ frames.values
 
 
 class AdaptationGate(nn.Module):

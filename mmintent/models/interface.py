@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmintent.devices import varying_length_attention
 from mmintent.schema import Labels
 
 
@@ -103,7 +104,8 @@ class Method(nn.Module):
         self.scaling = nn.ModuleDict({m: Scaling(width) for m, width in problem.widths.items()})
 
     def __call__(self, batch: Batch) -> Output:
-        return super().__call__(self.scaled(batch))
+        with varying_length_attention():
+            return super().__call__(self.scaled(batch))
 
     def scaled(self, batch: Batch) -> Batch:
         media = {name: frames.through(self.scaling[name]) for name, frames in batch.media.items()}

@@ -1,6 +1,7 @@
 """Building blocks. Each ignores padding, so a sample's result does not depend on its batch."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 
 import torch
 import torch.nn.functional as F
@@ -20,10 +21,26 @@ def last_step(steps: Steps) -> Tensor:
     return steps.values.take_along_dim(steps.mask.sum(1)[:, None, None] - 1, dim=1).squeeze(1)
 
 
+def in_32_bits(like: Tensor) -> AbstractContextManager:
+    """Turns autocast off on the device of `like`."""
+    device = like.device.type
+    has_autocast = torch.amp.is_autocast_available(device)
+    return torch.autocast(device, enabled=False) if has_autocast else nullcontext()
+
+
 def cosine_matrix(first: Tensor, second: Tensor) -> Tensor:
     """(..., M, d) and (..., N, d) to (..., M, N). In 32 bits, since a temperature magnifies it."""
-    with torch.autocast(first.device.type, enabled=False):
+    with in_32_bits(first):
         return F.normalize(first.float(), dim=-1) @ F.normalize(second.float(), dim=-1).mT
+
+
+def lstm_states(lstm: nn.Module, values: Tensor) -> Tensor:
+    """(B, L, d) to every step's state, in 32 bits.
+
+    Under any autocast, cuDNN runs an LSTM in fp16, whose gradients bf16 training does not scale.
+    """
+    with in_32_bits(values):
+        return lstm(values.float())[0]
 
 
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Module:

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
 from mmintent.config import Text
-from mmintent.devices import loading_pretrained
+from mmintent.devices import best_device, loading_pretrained
 from mmintent.models import cloze
 from mmintent.models.interface import Steps
 from mmintent.models.layers import masked_mean
@@ -69,6 +69,9 @@ class TextEncoder(nn.Module):
             first_trained = next(layers[count].parameters())
             for weights in takewhile(lambda w: w is not first_trained, self.model.parameters()):
                 weights.requires_grad_(False)
+            if best_device().type == "mps":
+                # Where no gradient is needed, its fused attention is chosen, which has no dropout.
+                self.model.set_attn_implementation("eager")
 
     def describe(self, folder: Path) -> None:
         self.config.save_pretrained(folder)

@@ -40,7 +40,10 @@ def learning_curves(entry: Entry) -> str:
         scores = [factor * abs(epoch["validation_merit"]) for epoch in history]
         chosen = [stored["best_epoch"] - 1]
         merit.plot(epochs, scores, "o-", markevery=chosen, color=colour, label=f"seed {seed}")
-    measure = "in-scope accuracy" if entry.labels.out_of_scope else entry.headline
+    measure = (
+        entry.run.config.train.choose_by.replace("_f1", " F1") if entry.labels.names else "MAE"
+    )
+    measure = f"in-scope {measure}" if entry.labels.out_of_scope else measure
     loss.set_title("Task loss: train (dashed) and validation")
     merit.set_title(f"Validation {measure}, and the epoch that was kept")
     merit.legend()

@@ -181,5 +181,6 @@ def read_corpus(name: str, folder: Path) -> Corpus:
 
 def _read_split(folder: Path) -> pa.Table:
     shards = json.loads((folder / "state.json").read_bytes())["_data_files"]
-    streams = (pa.ipc.open_stream(pa.memory_map(str(folder / s["filename"]))) for s in shards)
+    # Not mapped, since Windows could then not replace the folder.
+    streams = (pa.ipc.open_stream((folder / shard["filename"]).read_bytes()) for shard in shards)
     return pa.concat_tables(stream.read_all() for stream in streams)

@@ -2,7 +2,7 @@
 
 import mmap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +14,7 @@ import pyarrow as pa
 from mmintent import workspace
 from mmintent.errors import UserError, suggest
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DEFAULT = "default.txt"
 BATCH_BYTES = 16_000_000
 # Pages of the file that were read count as the process's memory until they are handed back.
@@ -35,10 +35,14 @@ class FeatureInfo:
     rank: int = 0
     # Whether speaker boxes came from the corpus's annotations.
     annotated: bool = False
+    # Format 1 was extracted with decoders that misread some clips. These are the digests of its
+    # clips that were out of reach when the others were checked, and whether any was made again.
+    unchecked_clips: list[str] = field(default_factory=list)
+    was_mended: bool = False
 
     @property
     def identity(self) -> str:
-        return workspace.digest([self.origin, self.content])
+        return workspace.digest([self.origin, self.content, *["mended"] * self.was_mended])
 
     @property
     def is_imported(self) -> bool:
@@ -84,6 +88,12 @@ class FeatureSet:
         for row in self.rows.values():
             yield row
             self.note_read(row.frames.nbytes)
+
+    @property
+    def unchecked_clips(self) -> set[str]:
+        """The clips whose frames may come from the faulty decoding of format 1."""
+        clips = {row.clip for row in self.rows.values() if len(row.frames)}
+        return clips if self.info.format_version == 1 else clips & set(self.info.unchecked_clips)
 
     def lookup(self, ids: Sequence[str], texts: Sequence[str]) -> list[np.ndarray | None]:
         """For each row, a (frames, width) float16 view of the file, or None."""

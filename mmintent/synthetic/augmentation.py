@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from mmintent import workspace
 from mmintent.console import notice, progress
@@ -14,15 +15,16 @@ from mmintent.errors import UserError, bullets, some, suggest
 from mmintent.store import utterances
 from mmintent.store.corpus import open_format_1_copy
 from mmintent.synthetic import journal
+from mmintent.synthetic.budget import Budget, Usage
 from mmintent.synthetic.edits import Edits, read_edits
 from mmintent.synthetic.intents import IntentSet, load_intents
-from mmintent.synthetic.job import Job, Usage
+from mmintent.synthetic.job import CUT, NO_LIST, REFUSED, Job
 from mmintent.synthetic.job_names import JobSettings, link_job, linked_job
 from mmintent.synthetic.output import output_rows, partial_path, write_output
 from mmintent.synthetic.prices import KnownModel, Price, load_catalogue
 from mmintent.synthetic.prompts import Prompter, Request, load_style
 from mmintent.synthetic.remote import run_remote
-from mmintent.synthetic.server import Server, resolve_base_url, shown_url
+from mmintent.synthetic.server import LIMIT_PARAMETERS, Server, resolve_base_url, shown_url
 from mmintent.text import name_key
 
 MAX_UTTERANCES = 2_000_000
@@ -91,6 +93,7 @@ def augment(
     dry_run: bool = False,
     max_cost: float | None = None,
     price: tuple[float, float] | None = None,
+    parameters: Mapping[str, Any] | None = None,
     style: str | Path = "varied",
     corpus: str | None = None,
     fraction: float = 1.0,
@@ -104,12 +107,15 @@ def augment(
     Replies are kept as they arrive, so calling it again pays only for what is still missing,
     also after the corpus was edited. Rows that you pruned or edited in the output stay so.
     `price` is dollars for a million tokens in and out. `corpus` gives a YAML file's intents real
-    demonstrations, and `fraction` limits those to the rows of a low-resource run.
+    demonstrations, and `fraction` limits those to the rows of a low-resource run. `parameters` go
+    into every request, as in `{"reasoning_effort": "low"}`; None leaves one of ours out.
     """
     if not (0 < fraction <= 1 and concurrency >= 1 and timeout > 0 and subset_seed >= 0):
         raise UserError("--fraction is up to 1, and it, --concurrency and --timeout are over 0.")
-    if local and base_url:
-        raise UserError("--local runs the model in this process. Leave out it or --base-url.")
+    if local and (base_url or parameters):
+        raise UserError("--local runs the model in this process, with no --base-url or --param.")
+    parameters = dict(parameters or {})
+    token_limit = _checked_token_limit(parameters)
     chosen = load_intents(intents, corpus, fraction, subset_seed)
     wanted = _wanted(chosen, n, n_for or {})
     catalogue = load_catalogue()
@@ -132,11 +138,15 @@ def augment(
     url = "local" if local else resolve_base_url(base_url)
     per_request = PER_LOCAL_REQUEST if local else PER_REQUEST
     prompter = Prompter(chosen, load_style(style), per_request, "list" if local else "json", seed)
-    settings = JobSettings(asdict(prompter.style), per_request, seed, model, shown_url(url))
+    settings = JobSettings(
+        asdict(prompter.style), per_request, seed, model, shown_url(url), parameters
+    )
     link = settings.link_path(chosen)
     name = linked_job(link) or _unlinked_job(settings, chosen, intents, corpus)
     path = journal.journal_path(name)
-    start = partial(Job, prompter, wanted, path, rates, max_cost)
+
+    def start(edits: Edits) -> Job:
+        return Job(prompter, wanted, path, Budget(rates, max_cost), edits, token_limit)
 
     def replay() -> dict[str, list[str]]:
         kept = start(Edits()).pool.kept
@@ -155,7 +165,8 @@ def augment(
         while (present := edits()) != (job and job.edits):
             job = start(present)
             if job.missing() and not stop_reason:
-                stop_reason = _generate(job, model, known, url, concurrency, timeout)
+                server = None if local else Server(url, model, known, parameters)
+                stop_reason = _generate(job, model, server, concurrency, timeout)
         assert job
         return _finish(job, target, model, Path(style).stem, stop_reason)
 
@@ -173,6 +184,16 @@ def _unlinked_job(
             if journal.journal_path(name).exists():
                 return name
     return settings.name_for(chosen)
+
+
+def _checked_token_limit(parameters: dict[str, Any]) -> int | None:
+    """The limit that the user's `parameters` set, if they do."""
+    if ours := [name for name in ("model", "messages", "n", "stream") if name in parameters]:
+        raise UserError(f"--param cannot set {some(ours)}, which the job depends on.")
+    limits = [parameters[name] for name in LIMIT_PARAMETERS if name in parameters]
+    if len(limits) > 1 or not all(isinstance(limit, int) and limit > 0 for limit in limits):
+        raise UserError(f"--param takes one of {some(LIMIT_PARAMETERS)}, as a number above 0.")
+    return next(iter(limits), None)
 
 
 def _wanted(chosen: IntentSet, n: int, n_for: Mapping[str, int]) -> dict[str, int]:
@@ -194,14 +215,13 @@ def _estimate(job: Job, model: str) -> Estimate:
     counts = [math.ceil(missing.get(prompt.label, 0) / per_reply) for prompt in prompts]
     sent = sum(n * p.prompt_bytes for n, p in zip(counts, prompts, strict=True)) // BYTES_PER_TOKEN
     received = sum(counts) * prompter.per_request * TOKENS_PER_UTTERANCE
-    cost = job.price.of(sent, received) if job.price else None
+    cost = job.budget.price.of(sent, received) if job.budget.price else None
     return Estimate(model, prompts, sum(counts), sent, received, cost)
 
 
 def _generate(
-    job: Job, model: str, known: KnownModel, url: str, concurrency: int, timeout: float
+    job: Job, model: str, server: Server | None, concurrency: int, timeout: float
 ) -> str | None:
-    server = None if url == "local" else Server(url, model, known)
     total = sum(job.wanted.values())
     if job.usage.replies:
         notice(f"Going on from {job.usage.replies:,} stored replies.")
@@ -231,16 +251,12 @@ def _finish(job: Job, target: Path, model: str, style: str, stop_reason: str | N
     if not missing:
         return result
 
-    if job.out_of_budget and not stop_reason:
-        stop_reason = f"The next request could pass --max-cost {job.max_cost:g}. Raise it to go on"
     short = [
         f"{label}: {counts[label]:,} of {wanted[label]:,}"
         + (f" ({job.given_up[label]})" if label in job.given_up else "")
         for label in missing
     ]
-    lines = [
-        f"{stop_reason or 'The model has nothing new to say. Try a lower --n, or more examples'}."
-    ]
+    lines = [f"{stop_reason or _why_short(job)}."]
     if job.usage.replies:
         lines += [f"These intents fell short:{bullets(short, 40)}", *result.account()]
         kept = f"The {len(rows):,} utterances so far are in {out}. " if rows else ""
@@ -248,3 +264,19 @@ def _finish(job: Job, target: Path, model: str, style: str, stop_reason: str | N
     else:
         lines.append("No intent has any utterance yet.")
     raise UserError("\n".join(lines))
+
+
+def _why_short(job: Job) -> str:
+    if job.out_of_budget:
+        return f"The next request could pass --max-cost {job.budget.max_cost:g}. Raise it to go on"
+    advice = {
+        CUT: f"The model uses all {job.token_limit:,} tokens of a reply before it answers, most "
+        "likely on thinking. Turn that down, as with --param reasoning_effort=low, or allow more "
+        "with --param max_tokens=N",
+        NO_LIST: f"The model's replies hold no list of utterances. Read them in {job.path}, and "
+        "try another --model",
+        REFUSED: "The model or its moderation refuses these prompts. Reword the intents' "
+        "descriptions or examples",
+    }
+    nothing_new = "The model has nothing new to say. Try a lower --n, or more examples"
+    return advice.get(job.main_cause(), nothing_new)

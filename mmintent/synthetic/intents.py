@@ -19,7 +19,7 @@ from mmintent.tables.rasa import is_rasa
 from mmintent.text import clean_text, name_key
 from mmintent.yaml_files import as_dataclass, read_yaml
 
-FOLDER = workspace.BUNDLED / "prompts" / "intents"
+FOLDER = workspace.PROMPTS / "intents"
 MAX_INTENTS = 1000
 CONFUSABLE = 2
 

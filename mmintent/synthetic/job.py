@@ -1,16 +1,16 @@
-"""A generation job's state: what is kept, what to ask for next, and when to stop spending."""
+"""A generation job's state: what is kept, what to ask for next, and when to give up."""
 
 import math
 from collections import Counter, deque
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mmintent.synthetic import journal
+from mmintent.synthetic.budget import Budget
 from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, Pool
 from mmintent.synthetic.edits import Edits, OutputRow, row_key
 from mmintent.synthetic.intents import Intent
 from mmintent.synthetic.journal import Entry
-from mmintent.synthetic.prices import Price
 from mmintent.synthetic.prompts import Prompter, Request
 from mmintent.synthetic.replies import Reply, read_utterances
 from mmintent.synthetic.tracing import request_of
@@ -19,20 +19,12 @@ from mmintent.text import text_key
 # An intent is given up when this many replies in a row brought under 2% of what they asked for.
 PATIENCE = 15
 LEAST_YIELD = 0.02
-
-
-@dataclass
-class Usage:
-    """Over the whole job, earlier runs of it included."""
-
-    replies: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    # Replies for which the server gave no token counts, so that they were estimated.
-    estimated_replies: int = 0
-    # Requests that were sent and never answered. They may have been billed.
-    lost_requests: int = 0
-    cost: float | None = None
+# The whole job is given up when this many replies hold no list, and none has held one.
+PATIENCE_FOR_A_LIST = 6
+# Thinking counts against a reply's token limit, which grows by this factor while it is cut short.
+LIMIT_GROWTH, MOST_TOKENS = 4, 32_000
+# Why a reply brought no utterance.
+REFUSED, CUT, NO_LIST = "refused", "cut before the answer", "without a list"
 
 
 @dataclass
@@ -43,6 +35,8 @@ class _Demand:
     fruitful_replies: int = 0
     # How many new utterances each of the latest replies brought.
     yields: deque[int] = field(default_factory=lambda: deque(maxlen=PATIENCE))
+    # For each of them, why it held no utterance at all, or nothing.
+    causes: deque[str] = field(default_factory=lambda: deque(maxlen=PATIENCE))
     # The new utterances to expect from one more reply, and their standard deviation.
     mean: float = 0.0
     deviation: float = 0.0
@@ -54,26 +48,27 @@ class Job:
         prompter: Prompter,
         wanted: dict[str, int],
         path: Path,
-        price: Price | None,
-        max_cost: float | None,
+        budget: Budget,
         edits: Edits,
+        fixed_token_limit: int | None = None,
     ) -> None:
         """Replays the journal at `path`, so a job that was killed goes on where it stopped."""
         intents = prompter.intents
         self.prompter, self.wanted, self.path, self.edits = prompter, wanted, path, edits
-        self.price, self.max_cost = price, max_cost
+        self.budget, self.usage = budget, budget.usage
+        self.token_limit = fixed_token_limit or prompter.token_limit
+        self._most_tokens = fixed_token_limit or MOST_TOKENS
         examples = [(text, intent.name) for intent in intents.intents for text in intent.examples]
         held_out = intents.corpus.held_out_keys if intents.corpus else frozenset()
         self.pool = Pool(held_out, [*intents.train_rows, *examples])
-        self.usage = Usage(cost=0.0 if price else None)
         self.empty_replies: Counter[str] = Counter()
         self.given_up: dict[str, str] = {}
-        self.out_of_budget = False
+        self.out_of_budget = self.has_read_a_list = False
+        # In this run, the replies that brought no utterance at the final token limit, by cause.
+        self.barren_replies: Counter[str] = Counter()
         self._demands = {
             intent.name: _Demand(intent, mean=prompter.per_request) for intent in intents.intents
         }
-        # The most that unanswered requests, and replies with no counts, can have cost.
-        self._held_back = 0.0
         # By request: what its prompt showed, and why its reply may no longer be used.
         self.demonstrations: dict[str, list[str]] = {}
         self._unusable: dict[str, str] = {}
@@ -90,6 +85,9 @@ class Job:
 
     def next_request(self) -> Request | None:
         """For the intent that lacks the most, counting what the requests in flight should bring."""
+        unread = self.barren_replies[CUT] + self.barren_replies[NO_LIST]
+        if unread >= PATIENCE_FOR_A_LIST and not self.has_read_a_list:
+            return None
         needs = {
             name: gap - d.in_flight * d.mean + 2 * d.deviation * math.sqrt(d.in_flight)
             for name, gap in self.missing().items()
@@ -101,8 +99,8 @@ class Job:
             return None
         demand = self._demands[name]
         request = self.prompter.request(demand.intent, demand.asked)
-        at_most = (self.usage.cost or 0) + self._held_back + self._ceiling(request)
-        self.out_of_budget = self.max_cost is not None and at_most > self.max_cost
+        request = replace(request, max_tokens=self.token_limit)
+        self.out_of_budget = not self.budget.allows(request)
         if self.out_of_budget:
             return None
         journal.append(self.path, Entry(request.id, request=request))
@@ -112,7 +110,12 @@ class Job:
     def record_reply(self, request: Request, reply: Reply) -> None:
         journal.append(self.path, Entry(request.id, reply=reply))
         demand = self._demands[request.label]
-        fresh = self._answered(request, reply)
+        fresh, cause = self._answered(request, reply)
+        if cause == CUT and request.max_tokens < self.token_limit:
+            return
+        if cause:
+            self.barren_replies[cause] += 1
+        demand.causes.append(cause)
         demand.yields.append(fresh)
         demand.fruitful_replies += fresh > 0
         demand.mean = sum(demand.yields) / len(demand.yields)
@@ -120,9 +123,16 @@ class Job:
         demand.deviation /= math.sqrt(len(demand.yields))
         asked_for = PATIENCE * self.prompter.per_request
         if len(demand.yields) == PATIENCE and sum(demand.yields) < LEAST_YIELD * asked_for:
-            self.given_up[request.label] = (
-                f"its last {PATIENCE} replies brought {sum(demand.yields)} new utterances"
+            causes = Counter(filter(None, demand.causes)).most_common()
+            self.given_up[request.label] = "; ".join(
+                [f"its last {PATIENCE} replies brought {sum(demand.yields)} new utterances"]
+                + [f"{count} {cause}" for cause, count in causes]
             )
+
+    def main_cause(self) -> str:
+        """Why most of the latest replies for the intents that fell short held no utterance."""
+        causes = Counter(cause for name in self.missing() for cause in self._demands[name].causes)
+        return max(causes, key=causes.__getitem__, default="")
 
     def record_failure(self, request: Request, maybe_billed: bool) -> None:
         if not maybe_billed:
@@ -133,9 +143,6 @@ class Job:
         """Requests in flight: so few that a barren intent costs only `PATIENCE` replies."""
         barren = next((at for at, n in enumerate(reversed(demand.yields)) if n), len(demand.yields))
         return PATIENCE - barren + (demand.fruitful_replies if barren < 3 else 0)
-
-    def _ceiling(self, request: Request) -> float:
-        return self.price.of(request.prompt_bytes, request.max_tokens) if self.price else 0.0
 
     def _replay(self) -> None:
         unanswered: dict[str, Request] = {}
@@ -166,7 +173,7 @@ class Job:
 
     def _sent(self, request: Request) -> None:
         intents, demand = self.prompter.intents, self._demand_of(request)
-        self._held_back += self._ceiling(request)
+        self.budget.on_send(request)
         self.demonstrations[request.id] = request.demonstrations
         if not intents.hidden_marks.isdisjoint(request.demonstrations):
             self._unusable[request.id] = PROMPTED_WITH_HELD_OUT
@@ -179,31 +186,28 @@ class Job:
     def _failed(self, request: Request, maybe_billed: bool) -> None:
         if demand := self._demand_of(request):
             demand.in_flight -= 1
-        if maybe_billed:
-            self.usage.lost_requests += 1
-        else:
-            self._held_back -= self._ceiling(request)
+        self.budget.on_failure(request, maybe_billed)
 
-    def _answered(self, request: Request, reply: Reply) -> int:
+    def _answered(self, request: Request, reply: Reply) -> tuple[int, str]:
+        """How many new utterances the reply brought and, if it held none at all, why."""
         if demand := self._demand_of(request):
             demand.in_flight -= 1
-        usage = self.usage
-        usage.replies += 1
-        usage.estimated_replies += not reply.counted
-        usage.input_tokens += reply.input_tokens
-        usage.output_tokens += reply.output_tokens
-        if self.price:
-            usage.cost = self.price.of(usage.input_tokens, usage.output_tokens)
-            estimate = self.price.of(reply.input_tokens, reply.output_tokens)
-            self._held_back -= self._ceiling(request) if reply.counted else estimate
+        self.budget.on_reply(request, reply)
         texts = read_utterances(reply)
+        if reply.finish == "length" and len(texts) < self.prompter.per_request / 2:
+            is_spent = not texts or reply.output_tokens >= request.max_tokens
+            grown = min(LIMIT_GROWTH * request.max_tokens, self._most_tokens)
+            self.token_limit = max(self.token_limit, grown if is_spent else 0)
         if not texts:
-            refused = reply.finish in ("refusal", "content_filter")
-            self.empty_replies["refused" if refused else "without a list"] += 1
+            causes = {"refusal": REFUSED, "content_filter": REFUSED, "length": CUT}
+            cause = causes.get(reply.finish, NO_LIST)
+            self.empty_replies[cause] += 1
+            return 0, cause
+        self.has_read_a_list = True
         if request.id in self._unusable or not demand:
             self.pool.dropped.update([self._unusable[request.id]] * len(texts))
-            return 0
-        return sum(self._add(text, demand.intent.name, request) for text in texts)
+            return 0, ""
+        return sum(self._add(text, demand.intent.name, request) for text in texts), ""
 
     def _add(self, text: str, label: str, request: Request) -> bool:
         if not self.pool.add(text, label, {"request": request.id}):

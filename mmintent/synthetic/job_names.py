@@ -26,13 +26,13 @@ class JobSettings:
     seed: int
     model: str
     url: str
+    parameters: dict[str, Any]
 
     def name_for(self, intents: IntentSet) -> str:
         """A job is named after all that its first prompts were made from."""
         described = [*map(asdict, intents.intents), self.style]
-        return workspace.digest(
-            [intents.setting, described, self.per_request, self.seed, self.model, self.url]
-        )
+        parts = [intents.setting, described, self.per_request, self.seed, self.model, self.url]
+        return workspace.digest([*parts, self.parameters] if self.parameters else parts)
 
     def link_path(self, intents: IntentSet) -> Path:
         """Holds the job's name, under one that leaves out the rows and the intents."""

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from mmintent import workspace
-from mmintent.devices import best_device, fast_precision, loading_pretrained
+from mmintent.devices import best_device, enough_memory, fast_precision, loading_pretrained
 from mmintent.errors import UserError
 from mmintent.synthetic.job import Job
 from mmintent.synthetic.prompts import Request
@@ -20,6 +20,7 @@ DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
 TOKENS_PER_UTTERANCE = 16
 
 
+@enough_memory("Lower --concurrency, or give --model a smaller one")
 def run_local(job: Job, name: str, concurrency: int, on_progress: Callable[[], None]) -> None:
     model = LocalModel(name)
     batch_size = min(concurrency, 16 if model.device.type == "cpu" else 64)

@@ -7,7 +7,7 @@ import msgspec
 from mmintent import workspace
 from mmintent.yaml_files import read_yaml
 
-CATALOGUE = workspace.BUNDLED / "prompts" / "models.yaml"
+CATALOGUE = workspace.PROMPTS / "models.yaml"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from mmintent.synthetic.cleaning import MAX_CHARACTERS
 from mmintent.synthetic.intents import Intent, IntentSet
 from mmintent.yaml_files import as_dataclass, read_yaml
 
-FOLDER = workspace.BUNDLED / "prompts" / "styles"
+FOLDER = workspace.PROMPTS / "styles"
 # An utterance's share of the reply's token limit, with its quotes or number.
 TOKENS_PER_UTTERANCE = 48
 
@@ -74,6 +74,11 @@ class Prompter:
     reply_format: Literal["json", "list"]
     seed: int
 
+    @property
+    def token_limit(self) -> int:
+        """Enough for a reply's utterances, with nothing for thinking."""
+        return self.per_request * TOKENS_PER_UTTERANCE
+
     def request(self, intent: Intent, number: int) -> Request:
         drawn = random.Random(f"{self.seed}/{intent.name}/{number}")
         for_examples = drawn if self.style.rotate else random.Random(f"{self.seed}/{intent.name}")
@@ -107,7 +112,7 @@ class Prompter:
             f"{intent.name}/{number}",
             intent.name,
             [{"role": turn.role, "content": turn.content.strip()} for turn in turns],
-            self.per_request * TOKENS_PER_UTTERANCE,
+            self.token_limit,
             list(map(words_mark, shown)),
             self.intents.briefs[intent.name],
         )

@@ -20,6 +20,8 @@ SILENT_ROUNDS_BEFORE_ANY_REPLY = 2
 # Once the job is full or hopeless, replies that are already paid for get this long to arrive.
 GRACE_SECONDS = 5.0
 TICK_SECONDS = 0.05
+# A model that is not in the catalogue may need more tokens, so few are risked until it answers.
+TRIAL_REQUESTS = 2
 
 
 def run_remote(
@@ -69,6 +71,9 @@ class _Dispatcher:
     def _send(self) -> bool:
         """False when it is the job, not the pace, that holds the next request back."""
         while self.pace.may_send(len(self.flight), now := time.monotonic()):
+            is_untried = not (self.server.is_model_known or self.job.has_read_a_list)
+            if is_untried and len(self.flight) >= TRIAL_REQUESTS:
+                break
             request = self.job.next_request()
             if request is None:
                 return False

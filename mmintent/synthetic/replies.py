@@ -2,12 +2,25 @@
 
 import re
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from mmintent.text import clean_text
 
-_THINKING = re.compile(r"<think>.*?(?:</think>|$)", re.DOTALL)
+_TAGS = "think|thinking|thought|reasoning"
+_THINKING_START = re.compile(rf"[<\[◁](?:{_TAGS})[>\]▷]|<\|channel\|>analysis", re.IGNORECASE)
+_THINKING_END = re.compile(
+    rf"[<\[◁]/(?:{_TAGS})[>\]▷]|<\|channel\|>final[^\n]{{0,40}}?<\|message\|>", re.IGNORECASE
+)
+# How a model talks to itself about its task. Only text around a list is held against this.
+_PLANNING = re.compile(
+    r"\bthe user\b|\b(?:i|we) (?:need|should|must|have to|will|could)\b"
+    r"|\blet(?:'s| us| me(?! know))|^\W*(?:okay|ok|alright|hmm+|wait|first|so),"
+    r"|\b(?:think\w*|plan\w*|draft\w*|brainstorm\w*)\b",
+    re.IGNORECASE,
+)
+_ABOUT_THE_TASK = re.compile(r"\b(?:the user|utterances|intent|json)\b|\*\*.*:", re.IGNORECASE)
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]|\\.)*")|,\s*(?=[\]}])')
 _JSON_START = re.compile(r'\{\s*"[^"\n]*"\s*:|^\s*(?:```\w*\s*)?(\[\s*["{])', re.MULTILINE)
 _LIST_ITEM = re.compile(r"\s*(?:\(?\d{1,3}[.)](?!\d)|[-*•]\s)")
 _MARKER = re.compile(
@@ -25,6 +38,9 @@ _OPENING = re.compile(r"(?:sure|certainly|of course|okay)\b.*\bhere\b|here (?:ar
 _CLOSING = re.compile(r"let me know if you|(?:i )?hope (?:these|this|that) help", re.IGNORECASE)
 # Fewer lines than this, unnumbered, are the model talking rather than a list.
 SHORTEST_PLAIN_LIST = 3
+# A reply can quote the shape that it was asked for, with this many stand-ins for utterances.
+QUOTED_SHAPE_ITEMS = 2
+MOST_JSON_STARTS = 200
 # A longer text is dropped anyway, and unwrapping it could take long.
 LONGEST_QUOTED = 1000
 
@@ -38,22 +54,37 @@ class Reply:
     output_tokens: int
     # False where the server reported no usage, so the counts are estimates.
     counted: bool = True
+    # What the server sent apart as thinking. Kept only if there was no content.
+    reasoning: str = ""
+    # The part of `output_tokens` that the server did not count against the request's limit.
+    unlimited_tokens: int = 0
+
+    @property
+    def is_cut(self) -> bool:
+        return self.finish in ("length", "content_filter")
 
 
 def read_utterances(reply: Reply) -> list[str]:
     """Without their list markers and quotes. Of a reply that was cut short, the whole ones."""
     if reply.finish == "refusal":
         return []
-    content = _THINKING.sub("", reply.content)
-    if start := _JSON_START.search(content):
-        return _tidied(_from_json(content[start.start(start.lastindex or 0) :]))
-    lines = content.split("\n")
-    if reply.finish in ("length", "content_filter"):
-        lines = lines[:-1]
-    items = [_without_marker(clean_text(line)) for line in lines if _LIST_ITEM.match(line)]
-    found = _tidied(items or _from_plain_list("\n".join(lines)))
+    *thinking, answer = _THINKING_END.split(reply.content.strip() or reply.reasoning)
+    answer = _THINKING_START.split(answer)[0]
+    # A chat template can open the thinking itself, so a cut reply may be notes with no tag at all.
+    # And some servers send the answer itself as reasoning.
+    may_be_notes = not thinking and (reply.is_cut or not reply.content.strip())
+    ends_in_json = not reply.is_cut and answer.rstrip("` \n").endswith(("}", "]"))
+    if found := _last_json_list(answer):
+        start, texts = found
+        is_answer = not may_be_notes or ends_in_json or _is_opening(answer[:start])
+        return _tidied(texts) if is_answer else []
+    lines = answer.split("\n")[: -1 if reply.is_cut else None]
+    if may_be_notes and not _is_bare_list(lines):
+        return []
+    items = [_without_marker(clean_text(line)) for line in _list_lines(lines)]
+    texts = _tidied(items or _from_plain_list("\n".join(lines)))
     # Such a line opens a part of the list.
-    return [text for text in found if not text.endswith(":")]
+    return [text for text in texts if not text.endswith(":")]
 
 
 def unquoted(text: str) -> str:
@@ -66,6 +97,47 @@ def unquoted(text: str) -> str:
                 return unquoted(inner.strip())
     # A lone mark after a number is inches.
     return text.strip('"') if text.count('"') == 1 and not text[-2:-1].isdigit() else text
+
+
+def _is_opening(text: str) -> bool:
+    """Whether it is nothing, or one line such as `Here they are:`."""
+    lines = [line for line in text.split("\n") if line.strip() and not line.startswith("```")]
+    return not lines or (
+        len(lines) == 1 and bool(_OPENING.match(lines[0]) or not _PLANNING.search(lines[0]))
+    )
+
+
+def _is_note(line: str) -> bool:
+    is_opening = _OPENING.match(line) or _CLOSING.match(line)
+    return bool(_PLANNING.search(line) and _ABOUT_THE_TASK.search(line) and not is_opening)
+
+
+def _is_bare_list(lines: list[str]) -> bool:
+    first = next((at for at, line in enumerate(lines) if _LIST_ITEM.match(line)), None)
+    if first is None or not _is_opening("\n".join(lines[:first])):
+        return False
+    rest = filter(str.strip, lines[first:])
+    return all(_LIST_ITEM.match(line) and not _ABOUT_THE_TASK.search(line) for line in rest)
+
+
+def _list_lines(lines: list[str]) -> list[str]:
+    """The lines with a marker. Where the model plans between lists, only those of the last."""
+    last = max((at for at, line in enumerate(lines) if _LIST_ITEM.match(line)), default=0)
+    prose = [at for at in range(last) if lines[at].strip() and not _LIST_ITEM.match(lines[at])]
+    first = prose[-1] if any(_PLANNING.search(lines[at]) for at in prose) else 0
+    return [line for line in lines[first:] if _LIST_ITEM.match(line)]
+
+
+def _last_json_list(text: str) -> tuple[int, list[str]] | None:
+    """Where it starts, and its texts. Notes can quote the shape, or draft a list, before it."""
+    starts = [
+        m.start(m.lastindex or 0) for m in islice(_JSON_START.finditer(text), MOST_JSON_STARTS)
+    ]
+    lists = [(start, texts) for start in starts if (texts := _from_json(text[start:]))]
+    full = [(start, texts) for start, texts in lists if len(texts) > QUOTED_SHAPE_ITEMS]
+    if full or not any(map(_LIST_ITEM.match, text.split("\n"))):
+        return (full or lists or [(0, [])])[-1] if starts else None
+    return None
 
 
 def _tidied(items: list[str]) -> list[str]:
@@ -89,7 +161,8 @@ def _from_json(text: str) -> list[str]:
     import jiter
 
     try:
-        value: Any = jiter.from_json(text.encode(errors="replace"), partial_mode=True)
+        mended = _STRING_OR_TRAILING_COMMA.sub(lambda match: match[1] or "", text)
+        value: Any = jiter.from_json(mended.encode(errors="replace"), partial_mode=True)
     except ValueError:
         return []
     if isinstance(value, dict):
@@ -97,13 +170,18 @@ def _from_json(text: str) -> list[str]:
         value = value.get("utterances") or next(lists, [])
     items = value if isinstance(value, list) else []
     texts = (i.get("text") or i.get("utterance") if isinstance(i, dict) else i for i in items)
-    return [text for text in texts if isinstance(text, str)]
+    return [text for text in texts if isinstance(text, str) and text not in ("...", "…")]
 
 
 def _from_plain_list(text: str) -> list[str]:
     paragraphs = [part.strip().split("\n") for part in re.split(r"\n\s*\n", text) if part.strip()]
     lines = [line for paragraph in paragraphs for line in paragraph]
     if len(lines) < SHORTEST_PLAIN_LIST or _REFUSAL.search(lines[0]) or text.lstrip()[0] in "<{":
+        return []
+    if len(paragraphs) > 1 and any(_is_note(line) for line in lines):
+        paragraphs = paragraphs[-1:]
+        lines = paragraphs[0]
+    if len(lines) < SHORTEST_PLAIN_LIST or any(map(_is_note, lines)):
         return []
     longest = max(paragraphs, key=len)
     if len(longest) > len(lines) / 2:

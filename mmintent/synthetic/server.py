@@ -2,9 +2,10 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from mmintent.errors import UserError
 from mmintent.synthetic.prices import KnownModel
@@ -18,8 +19,9 @@ _NO_MONEY = re.compile(
     "insufficient_quota|credit_balance_exhausted|billing_not_active|_spend_limit_exceeded"
 )
 _NO_MODEL = re.compile(r"model_not_found|\bmodel\b.{0,120}(?:not found|does not exist)", re.I)
-_POLICY = re.compile("content_filter|content_policy|invalid_prompt")
-_LIMIT_PARAMETERS = ("max_tokens", "max_completion_tokens")
+# OpenAI and Azure turn one prompt away with a 400, and OpenRouter with a 403.
+_POLICY = re.compile("content_filter|content_policy|invalid_prompt|moderat|flagged", re.I)
+LIMIT_PARAMETERS = ("max_tokens", "max_completion_tokens")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,10 @@ class Failure:
 
 
 def resolve_base_url(base_url: str | None) -> str:
-    url = (base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).strip().rstrip("/")
+    given = (base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI).strip()
+    address, mark, query = given.partition("?")
+    # Azure's portal shows the whole endpoint.
+    url = address.rstrip("/").removesuffix("/chat/completions") + mark + query
     if not re.match(r"https?://[^/\s]", url):
         raise UserError("The base URL should look like http://localhost:8000/v1")
     return url
@@ -60,21 +65,34 @@ def api_key(base_url: str) -> str:
 
 
 class Server:
-    def __init__(self, base_url: str, model: str, known: KnownModel) -> None:
+    def __init__(
+        self, base_url: str, model: str, known: KnownModel, parameters: Mapping[str, Any]
+    ) -> None:
+        """The user's `parameters` are never given up. One that is None is not sent at all."""
         import openai
 
         self._key, self._model, self.url = api_key(base_url), model, shown_url(base_url)
+        self.is_model_known = known.price is not None
+        # The SDK would put the endpoint's path after a query, such as Azure's `?api-version=`.
+        address, _, query = base_url.partition("?")
+        is_azure = "api-version=" in query and self._key
         # Retries and time limits are decided for the job as a whole, not for each request.
         # The SDK insists on a key, though a local server needs none.
         self.client = openai.AsyncOpenAI(
             api_key=self._key or "none",
-            base_url=base_url,
+            base_url=address,
+            default_query=dict(parse_qsl(query, keep_blank_values=True)),
+            default_headers={"api-key": self._key} if is_azure else {},
             max_retries=0,
             timeout=openai.Timeout(None, connect=10),
         )
-        self._optional: dict[str, Any] = {"response_format": {"type": "json_object"}}
-        self._optional |= known.parameters
-        self._limit_names = sorted(_LIMIT_PARAMETERS, key=lambda n: n != known.limit_parameter)
+        usual = {"response_format": {"type": "json_object"}, **known.parameters}
+        self._optional = {name: value for name, value in usual.items() if name not in parameters}
+        self._required = {name: value for name, value in parameters.items() if value is not None}
+        self._limit_names = [name for name in LIMIT_PARAMETERS if self._required.pop(name, None)]
+        self._limit_names = self._limit_names or sorted(
+            LIMIT_PARAMETERS, key=lambda name: name != known.limit_parameter
+        )
 
     async def ask(self, request: Request) -> Reply | Failure:
         import openai
@@ -85,11 +103,11 @@ class Server:
                 completion = await self.client.chat.completions.create(
                     model=self._model,
                     messages=request.messages,  # type: ignore[arg-type]
-                    **parameters,
+                    extra_body=parameters | self._required,
                 )
             except openai.APIStatusError as error:
                 said = str(error.body or "")
-                if error.status_code == 400 and _POLICY.search(said):
+                if error.status_code in (400, 403) and _POLICY.search(said):
                     return Reply("", "content_filter", 0, 0)
                 if self._can_do_without(parameters, error.status_code, said):
                     continue
@@ -110,9 +128,11 @@ class Server:
         rejected = status in (400, 422) or (status in (500, 501) and bool(named))
         if not rejected or _NO_MONEY.search(said) or _NO_MODEL.search(said):
             return False
+        if any(name in said for name in self._required):
+            return False
         # A server that does not say what it dislikes loses the parameters one at a time.
         name = (named or list(sent))[0]
-        if name not in _LIMIT_PARAMETERS:
+        if name not in LIMIT_PARAMETERS:
             self._optional.pop(name, None)
         elif name == self._limit_names[0]:
             if len(self._limit_names) == 1:
@@ -125,22 +145,14 @@ class Server:
         choices = getattr(completion, "choices", None)
         if not (isinstance(choices, list) and choices):
             if error := getattr(completion, "error", None):
-                return self._failure(200, error, None)
+                is_refusal = _POLICY.search(str(error))
+                return (
+                    Reply("", "content_filter", 0, 0) if is_refusal else self._failure(200, error)
+                )
             return Failure(f"{self.url} answered with something other than a chat completion")
-        message = getattr(choices[0], "message", None)
-        content = getattr(message, "content", None)
-        content = content.encode(errors="replace").decode() if isinstance(content, str) else ""
-        refused = getattr(message, "refusal", None)
-        finish = "refusal" if refused else str(getattr(choices[0], "finish_reason", None) or "stop")
-        usage = getattr(completion, "usage", None)
-        sent, received = (
-            getattr(usage, f"{part}_tokens", None) for part in ("prompt", "completion")
-        )
-        if isinstance(sent, int) and isinstance(received, int):
-            return Reply(content, finish, sent, received)
-        return Reply(content, finish, request.prompt_bytes // 4, len(content) // 4, counted=False)
+        return _reply(choices[0], getattr(completion, "usage", None), request)
 
-    def _failure(self, status: int, body: Any, retry_after: float | None) -> Failure:
+    def _failure(self, status: int, body: Any, retry_after: float | None = None) -> Failure:
         message = (
             str(body.get("message") or body.get("detail") or body)
             if isinstance(body, dict)
@@ -168,3 +180,33 @@ class Server:
         if mend:
             return Failure(f"{cause}. {mend}", hopeless=True)
         return Failure(cause, busy=status in (429, 503, 529), retry_after=retry_after)
+
+
+def _reply(choice: Any, usage: Any, request: Request) -> Reply:
+    message = getattr(choice, "message", None)
+    content = _text_of(getattr(message, "content", None))
+    reasoning = _text_of(getattr(message, "reasoning_content", None))
+    reasoning = reasoning or _text_of(getattr(message, "reasoning", None))
+    refused = getattr(message, "refusal", None)
+    finish = "refusal" if refused else str(getattr(choice, "finish_reason", None) or "stop")
+    kept = "" if content.strip() else reasoning
+    sent, received, total = (
+        getattr(usage, f"{part}_tokens", None) for part in ("prompt", "completion", "total")
+    )
+    if not (isinstance(sent, int) and isinstance(received, int)):
+        guesses = request.prompt_bytes // 4, len(content + reasoning) // 4
+        return Reply(content, finish, *guesses, counted=False, reasoning=kept)
+    # Some servers count thinking only in the total, and bill it as output.
+    unlimited = max(0, total - sent - received) if isinstance(total, int) else 0
+    return Reply(content, finish, sent, received + unlimited, True, kept, unlimited)
+
+
+def _text_of(content: Any) -> str:
+    """A string, or a list of parts, of which those that are thinking have another type."""
+    if isinstance(content, list):
+        parts = (
+            part.get("text") if part.get("type") in ("text", "output_text", None) else None
+            for part in (p if isinstance(p, dict) else {"text": p} for p in content)
+        )
+        content = "".join(part for part in parts if isinstance(part, str))
+    return content.encode(errors="replace").decode() if isinstance(content, str) else ""

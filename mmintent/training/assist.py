@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_model
 
 from mmintent import workspace
 from mmintent.config import Config
@@ -15,6 +15,7 @@ from mmintent.inference.examples import Examples
 from mmintent.models.interface import Method, Problem
 from mmintent.models.methods import text as text_method
 from mmintent.models.text_encoder import TextEncoder
+from mmintent.models.weights import save_weights
 from mmintent.schema import Labels
 from mmintent.text import name_key
 from mmintent.training import processes
@@ -55,7 +56,7 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
 
 def _store(model: Method, cached: Path) -> None:
     with workspace.replacing_file(cached) as draft:
-        save_model(model, str(draft))
+        save_weights(model, draft)
 
 
 @torch.no_grad()

@@ -15,7 +15,7 @@ from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs
 from torch import Tensor, nn
 
 from mmintent import workspace
-from mmintent.config import Stage
+from mmintent.config import Stage, Train
 from mmintent.console import notice, progress
 from mmintent.devices import best_device, fast_precision, keep_freed_memory
 from mmintent.errors import UserError
@@ -69,9 +69,8 @@ class Loop:
     seed: int
     title: str
     checkpoint: Path
-    # With these, the loop stops `patience` epochs after the best and ends on the best's weights.
+    # For a `Train` stage, which stops `patience` epochs after the best and ends on its weights.
     validation: Examples | None = None
-    patience: int = 0
     on_epoch: Callable[[Epoch], None] = lambda epoch: None
 
     def __post_init__(self) -> None:
@@ -100,11 +99,21 @@ class Loop:
         if self.accelerator.is_main_process:
             self.checkpoint_due = time.monotonic() + FIRST_CHECKPOINT_SECONDS
         history = self.position.history
-        while len(history) < self.stage.epochs and not self._out_of_patience():
-            self.epoch()
+        try:
+            while len(history) < self.stage.epochs and not self._out_of_patience():
+                self.epoch()
+        finally:
+            self._let_go()
         if self.position.best_weights:
             self.model.load_state_dict(self.position.best_weights)
         return history
+
+    def _let_go(self) -> None:
+        """accelerate's wrappers refer to themselves, so they would hold each finished model and
+        its optimiser's state until the garbage collector happened by."""
+        self.optimizer.state.clear()
+        self.optimizer.param_groups.clear()
+        del self.accelerator.unwrap_model(self.objective).model
 
     def epoch(self) -> None:
         started = time.monotonic()
@@ -156,16 +165,21 @@ class Loop:
 
     def _rate_factor(self) -> float:
         if self.stage.schedule == "plateau":
-            losses = [
-                epoch.get("validation_loss", -at) for at, epoch in enumerate(self.position.history)
-            ]
-            return self.stage.plateau_factor ** plateaus(losses, self.stage.plateau_epochs)
+            return self.stage.plateau_factor ** plateaus(self._watched(), self.stage.plateau_epochs)
         if self.stage.schedule == "constant":
             return 1.0
         total = self.stage.epochs * self.steps_per_epoch
         warmup = int(self.stage.warmup * total)
         step = self.position.step
         return (step + 1) / warmup if step < warmup else (total - step) / (total - warmup)
+
+    def _watched(self) -> list[float]:
+        """What the `plateau` schedule waits to see fall. The assist stage has no validation."""
+        if not (self.validation and isinstance(self.stage, Train)):
+            return []
+        if self.stage.plateau_on == "loss":
+            return [epoch["validation_loss"] for epoch in self.position.history]
+        return [-epoch["validation_merit"] for epoch in self.position.history]
 
     def _read_losses(self) -> None:
         unread, sums = self.position.unread_losses, self.position.loss_sums
@@ -196,13 +210,14 @@ class Loop:
         line = f"{self.title}, epoch {len(position.history) + 1}: loss {sum(epoch.values()):.3f}"
         position.loss_sums.clear()
         position.history.append(epoch)
-        if self.validation:
+        if self.validation and isinstance(self.stage, Train):
             problem, targets = self.model.problem, self.validation.targets
             logits = shared_logits(self.model, self.validation)
             epoch["validation_loss"] = problem.loss(logits, torch.tensor(targets)).item()
             self._require_finite(epoch["validation_loss"], "the validation loss", position.step - 1)
-            epoch["validation_merit"] = merit(score(logits, targets, problem.labels, []))
-            measure = "accuracy" if problem.labels.names else "MAE"
+            scores = score(logits, targets, problem.labels, [])
+            epoch["validation_merit"] = merit(scores, self.stage.choose_by)
+            measure = self.stage.choose_by if problem.labels.names else "MAE"
             line += f", validation {measure} {abs(epoch['validation_merit']):.4f}"
             if best_epoch(position.history) == len(position.history):
                 self._keep_weights()
@@ -217,10 +232,9 @@ class Loop:
 
     def _out_of_patience(self) -> bool:
         history = self.position.history
-        return (
-            bool(self.validation and history)
-            and len(history) - best_epoch(history) >= self.patience
-        )
+        if not (self.validation and history and isinstance(self.stage, Train)):
+            return False
+        return len(history) - best_epoch(history) >= self.stage.patience
 
     def _stateful(self) -> dict[str, Any]:
         parts = {

@@ -1,5 +1,6 @@
 """Gathers and checks all that a run needs, so that a mistake shows before any long work."""
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -15,7 +16,7 @@ from mmintent.console import notice
 from mmintent.devices import weights_digest
 from mmintent.errors import UserError
 from mmintent.features.settings import located
-from mmintent.inference.corpus_rows import Rows, join_features
+from mmintent.inference.corpus_rows import Rows, how_to_add, join_features
 from mmintent.inference.examples import Examples
 from mmintent.models.interface import Problem
 from mmintent.models.methods import text as text_method
@@ -31,6 +32,8 @@ from mmintent.training.identity import identity_of
 from mmintent.version import __version__
 
 OUT_OF_SCOPE_SETTINGS = ("train.out_of_scope", "train.threshold")
+# By how much the share of rows without features may differ between a label and the others.
+TELLING_GAP, FEWEST_TELLING_GAPS = 0.5, 5
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ def check_inputs(
         modality: open_features(corpus.name, modality, media.features)
         for modality, media in config.media.items()
     }
+    _refuse_telling_gaps(corpus, features)
     has_head = issubclass(model_class(config), text_method.Model)
     if locate_assist_set(config, corpus) and config.assist.keep_head and not has_head:
         raise UserError(f"{config.method} has a head of its own. Add assist.keep_head=false")
@@ -122,16 +126,38 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
 
 def _refuse_idle_settings(config: Config, corpus: Corpus, given: Collection[str]) -> None:
     """A recipe serves any corpus, so only what the user set is held against this one."""
-    if corpus.labels.out_of_scope:
-        return
-    shipped = shipped_settings(config.method, corpus.name)
-    for key, value in flatten(as_plain(config)).items():
-        if key in OUT_OF_SCOPE_SETTINGS and (key in given or value != shipped[key]):
-            raise UserError(
-                f"{key} has no effect on {corpus.name}, which has no out-of-scope label. Drop it, "
-                f"or name that label: mmintent prepare {corpus.name} --source TABLE "
-                "--out-of-scope LABEL"
-            )
+    idle = {}
+    if not corpus.labels.out_of_scope:
+        why = (
+            "no out-of-scope label. Drop it, or name that label: "
+            f"mmintent prepare {corpus.name} --source TABLE --out-of-scope LABEL"
+        )
+        idle = dict.fromkeys(OUT_OF_SCOPE_SETTINGS, why)
+    if corpus.labels.task == "regression" and "train.choose_by" in given:
+        idle["train.choose_by"] = "scores, so the MAE always chooses. Drop it."
+    shipped, chosen = shipped_settings(config.method, corpus.name), flatten(as_plain(config))
+    for key, why in idle.items():
+        if key in given or chosen[key] != shipped[key]:
+            raise UserError(f"{key} has no effect on {corpus.name}, which has {why}")
+
+
+def _refuse_telling_gaps(corpus: Corpus, features: dict[str, FeatureSet]) -> None:
+    """If one label's rows lack features and the others' do not, blanks would give it away."""
+    labels = np.array(corpus.column("label"))
+    keys = list(zip(corpus.column("id"), corpus.column("text"), strict=True))
+    for modality, found in features.items() if corpus.labels.names else ():
+        rows = map(found.rows.get, keys)
+        # A clip that is silent, say, may well be so at prediction too. A missing file is not.
+        is_absent = np.array([row is None or row.note.startswith("missing") for row in rows])
+        for label, count in Counter(labels[is_absent].tolist()).items():
+            own, others = is_absent[labels == label].mean(), is_absent[labels != label].mean()
+            if count >= FEWEST_TELLING_GAPS and own - others >= TELLING_GAP:
+                raise UserError(
+                    f"{own:.0%} of the {corpus.labels.names[label]} rows of {corpus.name} have no "
+                    f"{modality} features, against {others:.0%} of the others. A model would learn "
+                    f"the label from that.\n{how_to_add(corpus.name, found.info)}\n"
+                    "To train on the words alone, add modalities=text"
+                )
 
 
 def _train_rows(corpus: Corpus, config: Config) -> np.ndarray:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file, save_model
+from safetensors.torch import save_file
 
 from mmintent import workspace
 from mmintent.console import is_main_process, notice
@@ -21,6 +21,7 @@ from mmintent.inference.decisions import (
 from mmintent.inference.examples import Examples
 from mmintent.models.interface import Method
 from mmintent.models.registry import build_model
+from mmintent.models.weights import save_weights
 from mmintent.recipe_files import Overrides, Seeds, flat_overrides, load_recipe
 from mmintent.store import run as stored
 from mmintent.store.run import Run
@@ -62,7 +63,7 @@ def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> R
             if seed in on_first(run.finished_seeds):
                 notice(f"Seed {seed} is already trained in {folder}.")
             else:
-                with enough_memory("train.batch_size, text.max_tokens or the model's size"):
+                with enough_memory("Lower train.batch_size, text.max_tokens or the model's size"):
                     _train_seed(run, plan, seed)
             if is_main_process():
                 workspace.remove_file(run.seed_folder(seed) / CHECKPOINT)
@@ -92,8 +93,8 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     if not resumes:
         _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="before"))
     with epoch_logger(config, folder) as log:
-        title, patience = f"Seed {seed}", config.train.patience
-        loop = Loop(model, train, config.train, seed, title, checkpoint, validation, patience, log)
+        title = f"Seed {seed}"
+        loop = Loop(model, train, config.train, seed, title, checkpoint, validation, log)
         history = loop.run()
     _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="after"))
 
@@ -132,7 +133,7 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
     if not is_main_process():
         return
     with workspace.replacing_file(folder / stored.WEIGHTS) as draft:
-        save_model(model, str(draft))
+        save_weights(model, draft)
     workspace.write_json_lines(folder / stored.PREDICTIONS, predictions)
     workspace.write_json(folder / stored.METRICS, figures)
 

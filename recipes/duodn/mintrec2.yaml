@@ -1,1 +1,2 @@
 text.encoder: google-bert/bert-large-uncased
+train.epochs: 40

@@ -1,7 +1,7 @@
 model:
   cross_layers: 3
   cross_heads: 2
-  cross_dropout: 0.1
+  cross_dropout: 0.3
   deep_layers: 2
   deep_heads: 1
   deep_dropout: 0.1
@@ -15,3 +15,5 @@ assist:
   epochs: 5
   lr: 9e-7
   batch_size: 32
+  dropout: 0
+  clip_value: 1

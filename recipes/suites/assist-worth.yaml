@@ -10,6 +10,7 @@ settings:
   train.lr: 1e-4
   train.schedule: constant
   train.patience: 4
+  train.choose_by: accuracy
   assist.data: augment
   assist.lr: 1e-4
   assist.batch_size: 32

@@ -7,8 +7,8 @@ settings:
 rows:
   Text: {}
 columns:
-  MIntRec: {corpus: mintrec, train.epochs: 6}
-  binary MIntRec: {corpus: mintrec-binary, train.epochs: 3}
+  MIntRec: {corpus: mintrec, train.epochs: 6, train.choose_by: accuracy}
+  binary MIntRec: {corpus: mintrec-binary, train.epochs: 3, train.choose_by: accuracy}
   MOSI: {corpus: mosi, train.epochs: 3}
   MELD-DA: {corpus: meld-da, train.epochs: 2, train.batch_size: 32}
   MIntRec 2.0: {corpus: mintrec2, train.epochs: 3, train.batch_size: 32}

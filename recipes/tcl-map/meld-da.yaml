@@ -1,2 +1,3 @@
-train.lr: 3e-5
-model.temperature: 0.07
+base: mintrec.yaml
+model: {temperature: 0.07, shift_dropout: 0.4}
+train: {lr: 3e-5, clip_value: 0.4}

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import msgspec
 
+from mmintent.console import notice
 from mmintent.corpora.download_folder import Download, Layout, choose
 from mmintent.corpora.source import Box, Credit, Source
-from mmintent.errors import UserError
+from mmintent.errors import UserError, some
 from mmintent.schema import Labels, Row
 from mmintent.tables import Record
 
@@ -61,23 +62,30 @@ def read_binary(source: Path) -> Source:
 
 @dataclass(frozen=True)
 class _Annotation:
-    bbox: list[float]
+    bbox: list[float] | None = None
 
 
 def _boxes(path: Path) -> list[Box]:
     try:
-        annotations = msgspec.json.decode(path.read_bytes(), type=dict[str, _Annotation])
+        annotations = msgspec.json.decode(path.read_bytes(), type=dict[str, _Annotation | None])
     except msgspec.DecodeError as error:
         raise UserError(f"{path} does not hold speaker boxes: {error}.") from None
-    boxes = []
+    boxes, unusable = [], []
     for key, annotation in annotations.items():
         match = re.match(rf"({ID})_(?:frame_)?(?P<frame>\d+)", key)
-        if not match or len(annotation.bbox) < 4:
-            raise UserError(
-                f"{path}, key {key!r}: expected S04_E01_103_FRAME_X.jpg and a bbox of 4."
-            )
-        left, top, right, bottom = annotation.bbox[:4]
-        boxes.append(Box(match[1], int(match["frame"]), (left, top, right, bottom)))
+        if match and annotation and annotation.bbox and len(annotation.bbox) >= 4:
+            left, top, right, bottom = annotation.bbox[:4]
+            boxes.append(Box(match[1], int(match["frame"]), (left, top, right, bottom)))
+        else:
+            unusable.append(repr(key))
+    if unusable:
+        problem = (
+            f"{path}: {len(unusable):,} entries lack a key like S04_E01_103_FRAME_X.jpg or a bbox "
+            f"of four numbers: {some(unusable, 3)}."
+        )
+        if not boxes:
+            raise UserError(problem)
+        notice(f"{problem} They are passed over.")
     return boxes
 
 

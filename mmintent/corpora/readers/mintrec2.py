@@ -1,11 +1,12 @@
 """MIntRec 2.0: 1,245 dialogues from three sitcoms, under 30 intents and out of scope."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from mmintent.console import notice
 from mmintent.corpora import dialogues
 from mmintent.corpora.download_folder import Download, Tables, choose
-from mmintent.corpora.source import Credit, Source
+from mmintent.corpora.source import Credit, FeatureFile, Source
 from mmintent.schema import Labels
 from mmintent.text import name_key
 
@@ -49,8 +50,26 @@ def read(source: Path) -> Source:
     # MELD names its clips the same way, in folders that end in `splits...`.
     clips = rf"/(?![^/]*_splits)[^/]*/dia(\d+)_utt(\d+)|/MIntRec2(?:\.0)?_{dialogues.KEY}"
     download.attach_clips(tables, clips, dialogues.ID_FORM)
-    features = dialogues.feature_files(download, tables)
+    features = [
+        _with_both_scopes(file, download, found)
+        for file in dialogues.feature_files(download, tables)
+    ]
     return Source(tables.rows, labels, tables.files, features, credit=CREDIT)
+
+
+def _with_both_scopes(file: FeatureFile, download: Download, found: list[Tables]) -> FeatureFile:
+    """The publishers ship each pickle twice: under `in-scope/`, and under `out-of-scope/`.
+
+    MELD's pickles have the same names and keys, so one that lies anywhere else is not taken.
+    """
+
+    def is_part(path: Path) -> bool:
+        folders = {name_key(name) for name in path.relative_to(download.root).parts}
+        beside_tables = (path.is_relative_to(t.folder) for t in found if t.folder != download.root)
+        return bool(folders & {"inscope", "outofscope"}) or any(beside_tables)
+
+    namesakes = download.named([file.path.stem.lower()], [".pkl"])
+    return replace(file, other_parts=tuple(p for p in namesakes if p != file.path and is_part(p)))
 
 
 READERS = {"mintrec2": read}

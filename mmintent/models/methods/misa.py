@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Literal
 
 import torch
 import torch.nn.functional as F
@@ -9,7 +10,7 @@ from torch import Tensor, nn
 
 from mmintent.config import Count, Share, Weight
 from mmintent.models.interface import Batch, Method, Output, Problem, Steps
-from mmintent.models.layers import TransformerLayer, last_step, mlp
+from mmintent.models.layers import TransformerLayer, last_step, lstm_states, masked_mean, mlp
 from mmintent.models.text_encoder import TextEncoder
 
 MOMENTS = 5
@@ -23,6 +24,13 @@ class Settings:
     difference_weight: Weight = 0.7
     similarity_weight: Weight = 0.7
     reconstruction_weight: Weight = 0.6
+    # What draws the shared parts together: central moment discrepancy, or a discriminator of the
+    # modality, whose gradient reaches them reversed and scaled by `reversal`.
+    similarity: Literal["cmd", "adversarial"] = "cmd"
+    reversal: Weight = 0.8
+    norm_between_lstms: bool = False
+    # A medium's vector is its LSTMs' end states, or the mean of all their states.
+    summary: Literal["ends", "mean"] = "ends"
 
 
 class Model(Method):
@@ -31,7 +39,9 @@ class Model(Method):
         d = settings.width
         self.text, self.settings = text, settings
         text.freeze_pooler()
-        self.recurrent = nn.ModuleDict({m: StackedBiLSTM(w, d) for m, w in problem.widths.items()})
+        self.recurrent = nn.ModuleDict(
+            {m: StackedBiLSTM(w, settings) for m, w in problem.widths.items()}
+        )
         widths = {"text": text.width} | dict.fromkeys(problem.widths, 4 * d)
         self.projection = nn.ModuleDict(
             {
@@ -44,6 +54,8 @@ class Model(Method):
         self.D = nn.Linear(d, d)
         self.transformer = TransformerLayer(d, settings.heads, 4 * d, settings.dropout, nn.ReLU)
         self.G = mlp(2 * len(widths) * d, len(widths) * d, problem.outputs, settings.dropout)
+        if settings.similarity == "adversarial" and problem.widths:
+            self.discriminator = mlp(d, d, len(widths), settings.dropout)
 
     def forward(self, batch: Batch) -> Output:
         vectors = {m: self.recurrent[m](frames) for m, frames in batch.media.items()}
@@ -65,16 +77,27 @@ class Model(Method):
             "difference": settings.difference_weight * difference,
             "reconstruction": settings.reconstruction_weight * F.mse_loss(rebuilt, torch.stack(u)),
         }
-        if discrepancies := [central_moment_discrepancy(*pair) for pair in combinations(h_c, 2)]:
-            losses["similarity"] = settings.similarity_weight * torch.stack(discrepancies).mean()
+        if len(h_c) > 1:
+            losses["similarity"] = settings.similarity_weight * self.similarity_loss(h_c)
         return Output(logits, losses)
+
+    def similarity_loss(self, h_c: list[Tensor]) -> Tensor:
+        if self.settings.similarity == "cmd":
+            pairs = combinations(h_c, 2)
+            return torch.stack([central_moment_discrepancy(*pair) for pair in pairs]).mean()
+        shared = reverse_gradient(torch.cat(h_c), self.settings.reversal)
+        modalities = torch.arange(len(shared), device=shared.device) // len(h_c[0])
+        return F.cross_entropy(self.discriminator(shared).float(), modalities)
 
 
 class StackedBiLSTM(nn.Module):
-    """(B, S, width) to the end states of two layers in both directions, (B, 4 * hidden)."""
+    """(B, S, width) to a summary of two layers in both directions, (B, 4 * hidden)."""
 
-    def __init__(self, width: int, hidden: int) -> None:
+    def __init__(self, width: int, settings: Settings) -> None:
         super().__init__()
+        hidden = settings.width
+        self.summarise = last_step if settings.summary == "ends" else masked_mean
+        self.norm = nn.LayerNorm(2 * hidden) if settings.norm_between_lstms else nn.Identity()
         self.forwards, self.backwards = (
             nn.ModuleList(nn.LSTM(size, hidden, batch_first=True) for size in (width, 2 * hidden))
             for _ in range(2)
@@ -85,12 +108,18 @@ class StackedBiLSTM(nn.Module):
         # Reverses each row's real steps and leaves its padding last, which needs no packing.
         steps = torch.arange(mask.shape[1], device=mask.device)
         mirror = torch.where(mask, mask.sum(1, keepdim=True) - 1 - steps, steps).unsqueeze(-1)
-        ends = []
+        summaries = []
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            ahead, behind = forwards(values)[0], backwards(values.take_along_dim(mirror, 1))[0]
-            ends += [last_step(Steps(states, mask)) for states in (ahead, behind)]
-            values = torch.cat([ahead, behind.take_along_dim(mirror, 1)], dim=-1)
-        return torch.cat(ends, dim=-1)
+            ahead = lstm_states(forwards, values)
+            behind = lstm_states(backwards, values.take_along_dim(mirror, 1))
+            summaries += [self.summarise(Steps(states, mask)) for states in (ahead, behind)]
+            values = self.norm(torch.cat([ahead, behind.take_along_dim(mirror, 1)], dim=-1))
+        return torch.cat(summaries, dim=-1)
+
+
+def reverse_gradient(X: Tensor, scale: float) -> Tensor:
+    """X itself, through which the gradient passes times `-scale`."""
+    return X.detach() - scale * (X - X.detach())
 
 
 def central_moment_discrepancy(X: Tensor, Y: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmintent.config import Count, Share
@@ -29,11 +30,9 @@ class Model(Method):
         self.text = text
         text.freeze_pooler()
         widths = {"text": text.width, **problem.widths}
+        self.kernels = {m: getattr(settings, f"{m}_kernel") for m in widths}
         self.convolution = nn.ModuleDict(
-            {
-                m: nn.Conv1d(width, d, getattr(settings, f"{m}_kernel"), padding="same", bias=False)
-                for m, width in widths.items()
-            }
+            {m: nn.Conv1d(width, d, self.kernels[m], bias=False) for m, width in widths.items()}
         )
 
         def transformer(width: int) -> nn.Module:
@@ -64,7 +63,8 @@ class Model(Method):
         """The temporal convolution and the positions: (B, S, d)."""
         # Zeroed, since the kernel reaches into the padding.
         real = (X.values * X.mask.unsqueeze(-1)).transpose(1, 2)
-        local = self.convolution[modality](real).transpose(1, 2)
+        margins = (self.kernels[modality] - 1) // 2, self.kernels[modality] // 2
+        local = self.convolution[modality](F.pad(real, margins)).transpose(1, 2)
         return Steps(local + sinusoids(local), X.mask)
 
 

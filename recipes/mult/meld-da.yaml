@@ -1,0 +1,2 @@
+note: No settings were released for MELD-DA, so it takes MIntRec's.
+base: mintrec.yaml

@@ -1,0 +1,1 @@
+train.choose_by: macro_f1

@@ -1,0 +1,2 @@
+base: mintrec.yaml
+train.lr: 1e-5
