@@ -14,10 +14,10 @@ from sklearn.preprocessing import StandardScaler
 from transformers import AutoConfig
 
 from benchmarks.measure import SHARED
-from mmintent.devices import keep_freed_memory
 from mmintent.features.audio import AudioEncoder
 from mmintent.features.decoding import decode_audio
 from mmintent.features.settings import AudioSettings
+from mmintent.runtime.allocator import keep_freed_memory
 
 MODELS = ("openai/whisper-base", "openai/whisper-small", "facebook/wav2vec2-base-960h")
 

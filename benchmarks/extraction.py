@@ -42,9 +42,9 @@ def plain_loop(modality: str, paths: list[str]) -> float:
     import torch.nn.functional as F
     from transformers import AutoFeatureExtractor, AutoModel
 
-    from mmintent.devices import quiet_transformers
     from mmintent.features.people import PersonDetector
     from mmintent.features.settings import DETECTOR, PRESETS
+    from mmintent.runtime.pretrained import quiet_transformers
 
     name = getattr(PRESETS["sdif-da"], modality)
     with quiet_transformers():
@@ -75,6 +75,7 @@ def compare(modality: str, sources: list[Path], count: int) -> None:
     from mmintent.features import extraction
     from mmintent.features.audio import AudioEncoder
     from mmintent.features.video import VideoEncoder
+    from mmintent.runtime.allocator import keep_freed_memory
 
     spent = {"loading": 0.0, "encoding": 0.0}
 
@@ -99,9 +100,10 @@ def compare(modality: str, sources: list[Path], count: int) -> None:
     clocked(AudioEncoder if modality == "audio" else VideoEncoder, "__call__", "encoding")
     with scratch() as folder:
         api.prepare("clips", write_copies(folder, sources, count, modality))
-        # First, since `extract` changes the allocator for the whole process.
         plain = plain_loop(modality, [str(path) for path in folder.glob(f"*{sources[0].suffix}")])
         print(f"{modality}, {count} clips: plain loop {plain:.1f} s")
+        # As the command line does.
+        keep_freed_memory()
         for preset in ("sdif-da", "default"):
             spent.update(loading=0, encoding=0)
             other = {"video" if modality == "audio" else "audio": "none"}

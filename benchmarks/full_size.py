@@ -7,15 +7,17 @@ import torch
 from transformers import BertConfig, BertModel, BertTokenizer
 
 from benchmarks.measure import SHARED
+from mmintent.batches.utterances import Track
 from mmintent.config import Config
 from mmintent.corpora.readers.mintrec import LABELS
 from mmintent.corpora.readers.sample import TABLE
-from mmintent.inference.examples import Examples, Track
+from mmintent.files.recipes import load_recipe
+from mmintent.files.tables import read_table
+from mmintent.models.examples import Examples
 from mmintent.models.interface import Method, Problem
-from mmintent.models.registry import build_model, resolve_method
+from mmintent.models.neural import build_model
+from mmintent.models.registry import resolve_method
 from mmintent.models.text_encoder import TextEncoder
-from mmintent.recipe_files import load_recipe
-from mmintent.tables import read_table
 
 MEAN_SECONDS = 2.4
 WIDTHS = {"audio": 768, "video": 256}

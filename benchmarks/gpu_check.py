@@ -12,10 +12,10 @@ import numpy as np
 import torch
 
 from benchmarks.full_size import full_size_model, rows_like_mintrec
-from mmintent.devices import best_device, fast_precision
-from mmintent.inference.examples import Examples
+from mmintent.files.recipes import method_names
+from mmintent.models.examples import Examples
 from mmintent.models.interface import Method
-from mmintent.models.registry import method_names
+from mmintent.runtime.devices import best_device, fast_precision
 from mmintent.training.loop import Loop
 
 ROWS, STEPS = np.arange(8), 8

@@ -17,8 +17,8 @@ import torch
 
 import mmintent
 from benchmarks.measure import scratch
-from mmintent.devices import fast_precision
-from mmintent.models.registry import method_names
+from mmintent.files.recipes import method_names
+from mmintent.runtime.devices import fast_precision
 from mmintent.training import loop
 
 WORKSPACE = Path(__file__).parents[1] / "tests" / "releases" / "0.1.0.tar.xz"

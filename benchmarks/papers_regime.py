@@ -7,9 +7,9 @@ import torch
 from torch.utils.data import DataLoader, Dataset
 
 from mmintent.config import Config
-from mmintent.devices import best_device
-from mmintent.inference.examples import Examples
+from mmintent.models.examples import Examples
 from mmintent.models.interface import Batch, Method, Steps
+from mmintent.runtime.devices import best_device
 
 
 class PaddedLists(Dataset):

@@ -14,7 +14,8 @@ import torch
 
 from benchmarks.full_size import full_size_model, rows_like_mintrec
 from benchmarks.papers_regime import PaddedLists, PapersLoop
-from mmintent.devices import best_device, fast_precision
+from mmintent.runtime.allocator import keep_freed_memory
+from mmintent.runtime.devices import best_device, fast_precision
 from mmintent.training.loop import Loop
 
 REGIMES = ("papers", "ours", "ours-32")
@@ -43,6 +44,8 @@ def epoch_seconds(method: str, regime: str) -> float:
         training, scoring = timed(lambda: papers.train(rows)), timed(lambda: papers.score(held_out))
         # The test split is as large as the validation split.
         return training + scoring * (1 + SHARE_OF_GAINS)
+    # As the command line does.
+    keep_freed_memory()
     loop = Loop(model, train, config.train, 0, method, Path("unused"), validation)
     # The first epoch also grows the heap and makes room for the best weights, once in a run.
     timed(loop.epoch)

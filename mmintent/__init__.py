@@ -15,19 +15,29 @@ if "OMP_WAIT_POLICY" not in os.environ:
 if TYPE_CHECKING:
     from mmintent.corpora.datasets_folder import export, load
     from mmintent.corpora.inspection import inspect
-    from mmintent.corpora.preparation import prepare
-    from mmintent.features.extraction import extract
+    from mmintent.corpora.preparation import Prepared, prepare
+    from mmintent.features.extraction import Extracted, extract
+    from mmintent.files.recipes import Recipe, recipes
     from mmintent.inference.evaluation import evaluate
-    from mmintent.inference.prediction import Predictor, predict
-    from mmintent.recipe_files import recipes
+    from mmintent.inference.prediction import Prediction, Predictor, predict
     from mmintent.reporting.writing import report
-    from mmintent.synthetic.augmentation import augment
-    from mmintent.synthetic.filtering import filter
+    from mmintent.store.run import Run
+    from mmintent.synthetic.augmentation import Augmented, Estimate, augment
+    from mmintent.synthetic.filtering import Filtered, filter
     from mmintent.training.runner import train
-    from mmintent.training.suites import suite
+    from mmintent.training.suites import SuiteResult, suite
 
 __all__ = [
+    "Augmented",
+    "Estimate",
+    "Extracted",
+    "Filtered",
+    "Prediction",
     "Predictor",
+    "Prepared",
+    "Recipe",
+    "Run",
+    "SuiteResult",
     "UserError",
     "augment",
     "evaluate",
@@ -53,13 +63,22 @@ _MODULES = {
     "augment": "synthetic.augmentation",
     "filter": "synthetic.filtering",
     "extract": "features.extraction",
-    "recipes": "recipe_files",
+    "recipes": "files.recipes",
     "train": "training.runner",
     "suite": "training.suites",
     "evaluate": "inference.evaluation",
     "predict": "inference.prediction",
     "report": "reporting.writing",
     "Predictor": "inference.prediction",
+    "Prepared": "corpora.preparation",
+    "Augmented": "synthetic.augmentation",
+    "Estimate": "synthetic.augmentation",
+    "Filtered": "synthetic.filtering",
+    "Extracted": "features.extraction",
+    "Recipe": "files.recipes",
+    "Run": "store.run",
+    "SuiteResult": "training.suites",
+    "Prediction": "inference.prediction",
 }
 
 if not TYPE_CHECKING:

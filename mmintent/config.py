@@ -1,16 +1,12 @@
 """The settings of a run, as frozen dataclasses that load strictly."""
 
 import dataclasses
-import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
-import msgspec.inspect
 from msgspec import Meta
-
-from mmintent.errors import UserError, suggest
 
 Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 Natural = Annotated[int, Meta(ge=0, le=2**31)]
@@ -19,12 +15,15 @@ Weight = Annotated[float, Meta(ge=0, le=1e6)]
 Share = Annotated[float, Meta(ge=0, lt=1)]
 Name = Annotated[str, Meta(min_length=1)]
 
-T = TypeVar("T")
+
+# The comment above each field is its entry in docs/reference.md.
 
 
 @dataclass(frozen=True)
 class Text:
+    # A name on the Hugging Face hub, or a folder. Texts wholly in capitals reach it in lower case.
     encoder: Name = "google-bert/bert-base-uncased"
+    # A longer text is cut, and counted.
     max_tokens: Annotated[int, Meta(ge=4)] = 128
     # `auto` is the pooler where pre-training trained one (BERT, ALBERT), else the tokens' mean.
     # `cloze` is the state of a mask token where pre-training filled masks, else the mean.
@@ -37,9 +36,11 @@ class Text:
 
 @dataclass(frozen=True)
 class Media:
+    # The feature set, by name. `auto` is the corpus's default.
     features: Name = "auto"
+    # A longer row is cut, and counted.
     max_frames: Count = 500
-    # By the mean and spread of the train rows.
+    # Scales each feature by its mean and spread in train. The papers do not.
     standardise: bool = True
 
 
@@ -47,33 +48,47 @@ class Media:
 class Stage:
     """What the loop needs to know, in the assist stage and the main one alike."""
 
+    # The most passes over the rows.
     epochs: Count = 100
+    # The peak rate of AdamW.
     lr: Positive = 2e-5
-    # The rate of every layer outside the text encoder, as a multiple of `lr`.
+    # The rate of every layer that starts at random, as a multiple of `lr`.
     new_layers_factor: Positive = 1.0
+    # Rows in a step, over all processes.
     batch_size: Count = 16
+    # Biases and norms are not decayed.
     weight_decay: Weight = 0.01
+    # `linear` rises over `warmup` and falls to 0. `plateau` falls when validation stalls.
     schedule: Literal["linear", "plateau", "constant"] = "linear"
+    # The share of all steps over which the `linear` rate rises.
     warmup: Share = 0.1
+    # How many epochs without a gain make a plateau.
     plateau_epochs: Count = 8
+    # What each plateau multiplies the rate by.
     plateau_factor: Annotated[float, Meta(gt=0, lt=1)] = 0.5
-    # Limits on each gradient value and on their joint norm; 0 is no limit.
+    # The limit on each value of the gradient. 0 is none.
     clip_value: Weight = 0.0
+    # The limit on the gradient's norm. 0 is none.
     clip_norm: Weight = 0.0
     # This many shuffled batches at a time are sorted by length, so that less is padding.
     sort_window: Count = 8
+    # bf16 or fp16 on a GPU, and bf16 on a CPU with AVX-512 BF16. Scoring and LSTMs keep 32 bits.
     mixed_precision: bool = True
 
 
 @dataclass(frozen=True)
 class Train(Stage):
+    # Training stops this many epochs after the best one.
     patience: Count = 8
-    # The validation measure that picks the best epoch and seed. For scores it is always the MAE.
+    # The validation measure, in scope, that picks the best epoch and seed. For scores, the MAE.
     choose_by: Literal["accuracy", "macro_f1"] = "accuracy"
     # What the `plateau` schedule watches on validation: the loss, or that measure.
     plateau_on: Literal["loss", "measure"] = "loss"
+    # Trains on this share of each class, and at least one row of it.
     fraction: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    # Draws that part of train, which is the same for every seed of the run.
     subset_seed: Natural = 0
+    # `blank` gives a row without features one blank frame.
     missing_features: Literal["error", "blank"] = "error"
     # Whether a corpus's out-of-scope rows are trained on. They are scored either way.
     out_of_scope: bool = True
@@ -83,22 +98,30 @@ class Train(Stage):
 
 @dataclass(frozen=True)
 class Assist(Stage):
-    # `none`, `augment`, `published`, `corpus:NAME` or a table.
+    # A table, `augment` (its output for this corpus), `published` (the SDIF-DA authors' set),
+    # `corpus:NAME` (another corpus's train rows) or `none`.
     data: Name = "none"
+    # The passes over those rows.
     epochs: Count = 1
+    # Before the stage's own head.
     dropout: Share = 0.3
     # A larger set is sampled down to this many rows, afresh for each seed.
     max_rows: Count = 1_000_000
-    # For `text` and `best`, whose heads have the same shape.
+    # Starts the main stage from this stage's head. Only `text` and `best` have one of its shape.
     keep_head: bool = False
 
 
 @dataclass(frozen=True)
 class Config:
+    # The first half of a recipe's name.
     method: Name
+    # A prepared corpus. It can differ from the one that the recipe is named for.
     corpus: Name
+    # Text, and any of the others. One that has no features is an error.
     modalities: tuple[Literal["text", "audio", "video"], ...] = ("text", "audio", "video")
+    # One model is trained for each.
     seeds: Annotated[tuple[Natural, ...], Meta(min_length=1)] = (0,)
+    # Install it first. `wandb` has run only offline.
     log_with: Literal["none", "tensorboard", "wandb"] = "none"
     text: Text = Text()
     audio: Media = Media()
@@ -128,58 +151,3 @@ def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
-
-
-def load_settings(kind: type[T], flat: Mapping[str, Any], prefix: str = "") -> T:
-    """Builds `kind` from dotted keys whose values may still be text."""
-    types = dict(_leaves(kind))
-    nested: dict[str, Any] = {}
-    for key, value in flat.items():
-        *groups, leaf = key.split(".")
-        if groups and types.get(groups[0]) == dict[str, Any]:
-            groups, leaf = groups[:1], key.partition(".")[2]
-        elif key in types:
-            value = _convert(value, types[key], prefix + key)
-        else:
-            hint = suggest(prefix + key, [prefix + known for known in types])
-            raise UserError(f"Unknown setting {prefix}{key}. {hint}")
-        group = nested
-        for name in groups:
-            group = group.setdefault(name, {})
-        group[leaf] = value
-    try:
-        return msgspec.convert(nested, kind)
-    except msgspec.ValidationError as error:
-        raise UserError(f"The settings are not complete: {error}.") from None
-
-
-def _leaves(kind: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name, hint in typing.get_type_hints(kind, include_extras=True).items():
-        if dataclasses.is_dataclass(hint):
-            yield from _leaves(hint, f"{prefix}{name}.")
-        else:
-            yield f"{prefix}{name}", hint
-
-
-def _convert(value: Any, hint: Any, key: str) -> Any:
-    expected = msgspec.inspect.type_info(hint)
-    given = value
-    if isinstance(expected, msgspec.inspect.VarTupleType):
-        expected = expected.item_type
-        if isinstance(value, str | int):
-            value = [part.strip().lower() for part in str(value).strip("[]").split(",")]
-    elif isinstance(expected, msgspec.inspect.StrType):
-        value = str(value)
-    elif isinstance(value, str):
-        value = value.strip().lower()
-        if isinstance(expected, msgspec.inspect.BoolType):
-            value = {"yes": True, "on": True, "no": False, "off": False}.get(value, value)
-        elif value.startswith("."):
-            value = f"0{value}"
-    try:
-        return msgspec.convert(value, hint, strict=False)
-    except msgspec.ValidationError as error:
-        cause = f"{str(error).split(', got')[0].replace('`', '')}."
-        if isinstance(expected, msgspec.inspect.LiteralType):
-            cause = f"Choose from: {', '.join(map(str, expected.values))}."
-        raise UserError(f"{key} cannot be {given!r}. {cause}") from None

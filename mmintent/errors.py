@@ -12,10 +12,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest choice, or lists the choices when none is near."""
     known = list(choices)
     nearest = difflib.get_close_matches(word.lower(), known, n=1)
-    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {some(known, 40)}."
+    return f"Did you mean {nearest[0]}?" if nearest else f"Choose from: {list_briefly(known, 40)}."
 
 
-def some(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
+def list_briefly(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
     """The first few items and a count of the rest, so that a message stays short."""
     shown = [str(item) for item in items[:limit]]
     if len(items) > limit:
@@ -24,4 +24,4 @@ def some(items: Sequence[object], limit: int = 5, separator: str = ", ") -> str:
 
 
 def bullets(items: Sequence[object], limit: int = 10) -> str:
-    return "\n  " + some(items, limit, "\n  ")
+    return "\n  " + list_briefly(items, limit, "\n  ")

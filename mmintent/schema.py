@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mmintent.text import name_key
+from mmintent.language.text import name_key
 
 SPLITS = ("train", "validation", "test")
 MEDIA = ("audio", "video")
@@ -16,7 +16,7 @@ Task = Literal["classification", "regression"]
 
 @dataclass(slots=True)
 class Row:
-    """An utterance as a reader found it. `place` is its file and row, for messages."""
+    """An utterance as it was read. `place` is its file and row, for messages."""
 
     place: str
     id: str
@@ -28,6 +28,14 @@ class Row:
     speaker: str | None = None
     dialogue_id: str | None = None
     turn: int | None = None
+
+    def clip(self, modality: str) -> str | None:
+        return clip_of(getattr(self, modality), self.video)
+
+
+def clip_of(own: str | None, video: str | None) -> str | None:
+    """A row's file for a modality. Without an audio file, the sound is the video's."""
+    return own or video
 
 
 @dataclass(frozen=True)
@@ -42,6 +50,11 @@ class Labels:
     @property
     def task(self) -> Task:
         return "classification" if self.names else "regression"
+
+    @property
+    def outputs(self) -> int:
+        """How many logits a classifier gives: one for regression, and none for out of scope."""
+        return max(1, len(self.names) - bool(self.out_of_scope))
 
     def indices(self) -> dict[str, int]:
         """The class index of every accepted spelling, by `name_key`."""

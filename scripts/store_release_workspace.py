@@ -92,7 +92,7 @@ def main(folder: Path, archive: Path) -> None:
     os.environ["MMINTENT_HOME"] = "workspace"
     write_inputs()
     # The models' folders are stored by their short names, as hub names are, so that they travel.
-    with patch("mmintent.features.settings.located", str):
+    with patch("mmintent.features.settings.resolve_model_path", str):
         fill_workspace()
     with tarfile.open(archive, "w:xz") as packed:
         packed.add(".", filter=anonymous)

@@ -15,6 +15,7 @@ PROCESSES.set_forkserver_preload(
         "mmintent.features.extraction",
         "mmintent.reporting.writing",
         "mmintent.synthetic.augmentation",
+        "mmintent.training.gradient",
         "mmintent.training.suites",
         "openai",
         "transformers.models.bert.modeling_bert",

@@ -11,7 +11,9 @@ from pathlib import Path
 import pytest
 
 import mmintent
-from mmintent import UserError, workspace
+from mmintent import UserError
+from mmintent.files.digests import file_sha256
+from mmintent.runtime import workspace
 from mmintent.store.corpus import open_corpus
 from tests.chat_server import ChatServer, completion
 from tests.commands import Command
@@ -72,7 +74,7 @@ def results():
             rows = read_lines(path)
             found[path] = (len({row["text"] for row in rows}), [row["label"] for row in rows])
         elif path.suffix != ".lock":
-            found[path] = workspace.file_sha256(path)
+            found[path] = file_sha256(path)
     return found
 
 

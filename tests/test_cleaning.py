@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 
 import mmintent
 from mmintent import UserError
+from mmintent.language.text import clean_text, text_key
+from mmintent.store.journal import Reply
 from mmintent.synthetic.cleaning import Pool
-from mmintent.synthetic.replies import Reply, read_utterances
-from mmintent.text import clean_text, text_key
+from mmintent.synthetic.replies import read_utterances
 from tests.sources import read_lines, write_table
 
 

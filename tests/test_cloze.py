@@ -4,10 +4,11 @@ import torch
 from transformers import AutoConfig, AutoModelForMaskedLM, AutoTokenizer
 
 import mmintent
+from mmintent.batches.utterances import Utterances
 from mmintent.config import Config, Text
-from mmintent.inference.examples import Examples
+from mmintent.models.examples import Examples
 from mmintent.models.interface import Problem
-from mmintent.models.registry import build_model
+from mmintent.models.neural import build_model
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.schema import Labels
 from tests.test_models import untrained_parameters
@@ -36,7 +37,7 @@ def test_the_head_starts_as_the_language_models_own_choice_among_the_labels(fill
     labels = Labels(("Red", "green", "BLUE", "UNK"), out_of_scope="UNK")
     model = build_model(Config("text", "any"), text, Problem(labels, {})).eval()
     texts = ["one two", "three six", "five five"]
-    batch = Examples.from_texts(text, texts).batch(np.arange(3), torch.device("cpu"))
+    batch = Examples.of(Utterances(texts), text).batch(np.arange(3), torch.device("cpu"))
     model.start_from(batch.tokens)
 
     given = text.tokenizer([f"[MASK]: {words}" for words in texts], return_tensors="pt")
@@ -62,6 +63,6 @@ def test_a_cloze_run_reloads_and_keeps_to_its_length(filler, mintrec, quick):
 
 def test_an_encoder_that_never_filled_masks_gives_its_mean(encoder):
     cloze, mean = (TextEncoder.pretrained(Text(str(encoder), pooling=p)) for p in ("cloze", "mean"))
-    batch = Examples.from_texts(cloze, ["one two"]).batch(np.arange(1), torch.device("cpu"))
+    batch = Examples.of(Utterances(["one two"]), cloze).batch(np.arange(1), torch.device("cpu"))
     assert cloze.tokenize(["one two"]) == mean.tokenize(["one two"])
     torch.testing.assert_close(cloze(batch.tokens)[1], mean(batch.tokens)[1])

@@ -5,17 +5,21 @@ import pytest
 
 import mmintent
 from mmintent import UserError
+from mmintent.batches.context import earlier_turns
+from mmintent.batches.corpus_rows import join_features
 from mmintent.config import Config, Text
-from mmintent.inference.context import Turn, earlier_turns
-from mmintent.inference.corpus_rows import join_features
-from mmintent.models.registry import method_names
+from mmintent.files.recipes import method_names
 from mmintent.models.text_encoder import TextEncoder
-from mmintent.schema import SPLITS
+from mmintent.schema import SPLITS, Row
 from mmintent.store.corpus import open_corpus
 from tests.sources import write_mintrec, write_table
 from tests.tiny_models import SMALL
 
 HEADER = ["id", "text", "label", "split", "dialogue_id", "turn"]
+
+
+def turn(text, dialogue_id=None, number=None, speaker=None):
+    return Row("", "", text, "", None, speaker=speaker, dialogue_id=dialogue_id, turn=number)
 
 
 @pytest.fixture
@@ -34,13 +38,13 @@ def dialogues():
 
 def test_earlier_turns_stay_in_their_dialogue_and_mark_who_spoke():
     turns = [
-        Turn("third", "d", 11, "Ann"),
-        Turn("first", "d", 2, "ann"),
-        Turn("other", "e", 3, "Bo"),
-        Turn("second", "d", 9, "Bo"),
-        Turn("fourth", "d", 12),
-        Turn("alone"),
-        Turn("also alone"),
+        turn("third", "d", 11, "Ann"),
+        turn("first", "d", 2, "ann"),
+        turn("other", "e", 3, "Bo"),
+        turn("second", "d", 9, "Bo"),
+        turn("fourth", "d", 12),
+        turn("alone"),
+        turn("also alone"),
     ]
     unknown = ["them: third", "them: second"]
     expected = [["them: second", "me: first"], [], [], ["them: first"], unknown, [], []]
@@ -75,7 +79,7 @@ def test_a_cased_encoder_reads_all_capitals_as_lower_case(encoder):
     text = TextEncoder.pretrained(Text(str(encoder)))
     text.tokenizer.backend_tokenizer.normalizer = None
     tokens, _ = text.tokenize(["ONE TWO", "ONE two"])
-    turns = [Turn("RED", "d", 1, "Ann"), Turn("ONE TWO", "d", 2, "Ann")]
+    turns = [turn("RED", "d", 1, "Ann"), turn("ONE TWO", "d", 2, "Ann")]
     _, marked = earlier_turns(turns, 1, marks_speakers=True)
     joined = text.with_context(tokens, [["BLUE"], []])
     assert marked == ["me: red"]

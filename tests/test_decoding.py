@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from mmintent import workspace
 from mmintent.features.clips import MAX_SECONDS, SAMPLE_RATE, BadClip
 from mmintent.features.decoding import decode_audio
 from mmintent.features.transcription import Transcriber
 from mmintent.features.workers import Decoders
+from mmintent.runtime import workspace
 from tests.media import (
     CODECS,
     cut_in_half,

@@ -20,10 +20,10 @@ from mmintent.features.audio import AudioEncoder
 from mmintent.features.clips import Frames
 from mmintent.features.settings import AUDIO_TYPES, VIDEO_TYPES, AudioSettings, VideoSettings
 from mmintent.features.video import VideoEncoder
+from mmintent.files.recipes import method_names
 from mmintent.models.interface import Batch, Steps
-from mmintent.models.registry import method_names
 from mmintent.models.text_encoder import TextEncoder
-from mmintent.training import loop, runner
+from mmintent.training import gradient, loop
 from tests.media import tone, write_clip, write_clip_table
 from tests.sources import write_assist_set, write_pickle
 from tests.test_models import build, make_batch
@@ -46,8 +46,8 @@ def test_lstm_weights_that_share_a_buffer_are_saved(mintrec, quick, monkeypatch,
             nn.utils.vector_to_parameters(nn.utils.parameters_to_vector(weights), weights)
         return model
 
-    build_model = runner.build_model
-    monkeypatch.setattr(runner, "build_model", build_as_cudnn_would)
+    build_model = gradient.build_model
+    monkeypatch.setattr(gradient, "build_model", build_as_cudnn_would)
     run = mmintent.train(f"{method}/mintrec", quick | {"train.epochs": 1, "model": SMALL[method]})
     assert mmintent.evaluate(run)["test"] == run.metrics["test"]
 
@@ -110,7 +110,7 @@ def test_a_finished_model_is_freed_before_the_next_is_built(mintrec, quick, monk
     """In mixed precision, where accelerate wraps the model, and with no garbage collection."""
     from accelerate.state import AcceleratorState
 
-    build_model, built, alive = runner.build_model, [], []
+    build_model, built, alive = gradient.build_model, [], []
 
     def build_and_count(*arguments):
         alive.append(sum(weights() is not None for weights in built))
@@ -118,7 +118,7 @@ def test_a_finished_model_is_freed_before_the_next_is_built(mintrec, quick, monk
         built.extend(map(weakref.ref, model.parameters()))
         return model
 
-    monkeypatch.setattr(runner, "build_model", build_and_count)
+    monkeypatch.setattr(gradient, "build_model", build_and_count)
     monkeypatch.setattr(loop, "fast_precision", lambda: "bf16")
     monkeypatch.setattr(AcceleratorState, "_shared_state", {})
     gc.disable()

@@ -11,8 +11,11 @@ import openpyxl
 import pytest
 from huggingface_hub import snapshot_download
 
-from mmintent import downloads, workspace
 from mmintent.features.settings import TRANSCRIBER
+from mmintent.files import downloads
+from mmintent.files.digests import file_sha256
+from mmintent.runtime import workspace
+from scripts import write_reference
 from tests.media import write_clip_table
 from tests.sources import write_assist_set, write_table
 from tests.tiny_models import WORDS
@@ -53,11 +56,11 @@ def readers_folder(prepared, home, encoder, server, monkeypatch):
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).symlink_to(target)
     tables = prepared.parent.glob("*/*.?sv")
-    pins = [[*[p.relative_to(prepared.parent)] * 2, workspace.file_sha256(p)] for p in tables]
+    pins = [[*[p.relative_to(prepared.parent)] * 2, file_sha256(p)] for p in tables]
     published = write_assist_set()
     write_table("utterances.tsv", ["text", "label"], [["so kind", "Thank"], ["bravo", "Praise"]])
     shutil.copy(published, prepared.parent)
-    pins.append(["sdif-da/augment_train.tsv", published, workspace.file_sha256(published)])
+    pins.append(["sdif-da/augment_train.tsv", published, file_sha256(published)])
     monkeypatch.setattr(
         downloads, "PINS", write_table("pins.tsv", ["file", "path", "sha256"], pins)
     )
@@ -85,6 +88,12 @@ def test_a_pages_examples_run_in_order(page, readers_folder, tiny_encoders, cli)
             cli(*example, "--fps=1", *(f"--{key}={tiny_encoders[key]}" for key in media))
         else:
             cli(*example, *smaller.get(example[0], []))
+
+
+def test_the_reference_is_that_of_the_code_and_explains_every_setting():
+    page = write_reference.PAGE.read_text(encoding="utf-8")
+    assert page == write_reference.reference(), "Run: python -m scripts.write_reference"
+    assert "|  |\n" not in page
 
 
 def test_the_method_and_corpus_that_the_manual_adds_work(encoder):

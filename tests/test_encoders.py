@@ -5,7 +5,7 @@ from transformers import AutoFeatureExtractor, AutoModel
 
 from mmintent.features.audio import AudioEncoder
 from mmintent.features.clips import Frames
-from mmintent.features.people import carry, follow_one
+from mmintent.features.people import follow_one, interpolate_boxes
 from mmintent.features.settings import AUDIO_TYPES, VIDEO_TYPES, AudioSettings, VideoSettings
 from mmintent.features.video import VideoEncoder, pool_boxes
 
@@ -75,5 +75,5 @@ def test_the_largest_person_is_followed_while_another_looms():
 
 
 def test_a_box_moves_evenly_between_key_frames():
-    boxes = carry({10: [0, 0, 0.4, 1], 20: [0.4, 0, 0.8, 1]}, np.array([0, 15, 30]))
+    boxes = interpolate_boxes({10: [0, 0, 0.4, 1], 20: [0.4, 0, 0.8, 1]}, np.array([0, 15, 30]))
     assert boxes[:, 0].tolist() == pytest.approx([0, 0.2, 0.4])

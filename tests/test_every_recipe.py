@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import mmintent
-from mmintent.recipe_files import suite_notes
+from mmintent.files.recipes import suite_notes
 from mmintent.store.corpus import open_corpus
 
 

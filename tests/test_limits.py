@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import mmintent
-from mmintent.tables import limits
+from mmintent.files.tables import limits
 from tests.commands import Command
 from tests.sources import write_mintrec, write_table
 

@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 from sklearn import metrics as reference
 
-from mmintent import metrics
 from mmintent.inference.decisions import (
     decide,
     fit_shared_threshold,
@@ -14,8 +13,9 @@ from mmintent.inference.decisions import (
     fit_thresholds,
 )
 from mmintent.models.interface import Problem
-from mmintent.sampling import stratified_subset
 from mmintent.schema import Labels
+from mmintent.stats import metrics
+from mmintent.stats.sampling import stratified_subset
 
 pairs = st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5)), min_size=1, max_size=40)
 OPEN_SET = Labels(("a", "b", "UNK"), out_of_scope="UNK")
@@ -58,10 +58,10 @@ def test_open_set_scores():
 
 
 def test_a_row_under_its_class_threshold_is_out_of_scope():
-    train = torch.tensor([[0.9, 0.5], [0.7, 0.5], [0.5, 0.2], [0.1, 0.1]]).logit()
+    train = torch.tensor([[0.9, 0.5], [0.7, 0.5], [0.5, 0.2], [0.1, 0.1]]).logit().numpy()
     thresholds = fit_thresholds(train, np.array([0, 0, 1, 2]))
     assert thresholds == pytest.approx([1 - 0.05**0.5, 0.5])
-    logits = torch.tensor([[0.8, 0.1], [0.7, 0.1], [0.1, 0.6]]).logit()
+    logits = torch.tensor([[0.8, 0.1], [0.7, 0.1], [0.1, 0.6]]).logit().numpy()
     assert decide(logits, OPEN_SET, thresholds).tolist() == [0, 2, 1]
 
 
@@ -90,7 +90,7 @@ def test_subsets_are_nested_and_hold_every_class(labels, seed):
 
 @given(st.lists(st.tuples(st.integers(-3, 3), st.integers(-3, 3), st.integers(0, 2)), min_size=1))
 def test_no_threshold_does_better_on_validation_than_the_fitted_one(rows):
-    logits, targets = torch.tensor(rows)[:, :2].float(), np.array(rows)[:, 2]
+    logits, targets = np.array(rows, float)[:, :2], np.array(rows)[:, 2]
 
     def right(thresholds):
         return (decide(logits, OPEN_SET, thresholds) == targets).sum()
@@ -103,9 +103,9 @@ def test_the_temperature_undoes_overconfidence():
     torch.manual_seed(0)
     true_logits = 2 * torch.randn(5000, 4)
     targets = torch.multinomial(true_logits.softmax(-1), 1)[:, 0].numpy()
-    assert fit_temperature(3 * true_logits, targets) == pytest.approx(3, rel=0.08)
+    assert fit_temperature(3 * true_logits.numpy(), targets) == pytest.approx(3, rel=0.08)
 
 
 def test_a_few_right_answers_do_not_make_scores_certain():
     logits = 3 * torch.eye(4)
-    assert (logits / fit_temperature(logits, np.arange(4))).softmax(-1).max() < 0.9
+    assert (logits / fit_temperature(logits.numpy(), np.arange(4))).softmax(-1).max() < 0.9

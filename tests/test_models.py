@@ -6,8 +6,10 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer, BertConfig, BertModel
 
 from mmintent.config import Config, Text
+from mmintent.files.recipes import method_names
 from mmintent.models.interface import Batch, Problem, Steps
-from mmintent.models.registry import build_model, method_names, resolve_method
+from mmintent.models.neural import build_model
+from mmintent.models.registry import resolve_method
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.schema import Labels
 from tests.tiny_models import ARCHITECTURES, save_tiny_encoder

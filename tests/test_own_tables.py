@@ -6,9 +6,9 @@ import pytest
 
 import mmintent
 from mmintent import UserError
+from mmintent.language.text import text_key
 from mmintent.schema import SPLITS
 from mmintent.store.corpus import open_corpus
-from mmintent.text import text_key
 from tests.sources import write_table
 
 

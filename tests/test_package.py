@@ -2,6 +2,7 @@ import inspect
 import os
 import subprocess
 import sys
+import typing
 import zipfile
 from pathlib import Path
 
@@ -40,6 +41,20 @@ def test_each_command_is_a_function_with_the_same_defaults(name):
     for option in main.commands[name].params:
         if isinstance(option, click.Option) and isinstance(option.default, str | int | float):
             assert option.name == "as_json" or parameters[option.name].default == option.default
+
+
+@pytest.mark.parametrize("name", mmintent.__all__)
+def test_help_explains_every_parameter_and_the_result(name):
+    public = getattr(mmintent, name)
+    assert public.__doc__ and not public.__doc__.startswith(f"{name}(")
+    methods = [public.__init__, public.__call__] if name == "Predictor" else []
+    for function in [public] if inspect.isfunction(public) else methods:
+        signature, text = inspect.signature(function), inspect.getdoc(function)
+        assert all(f"\n    {key}: " in text for key in signature.parameters if key != "self")
+        assert ("Returns:" in text) == (signature.return_annotation is not None)
+        for kind in typing.get_args(signature.return_annotation) or [signature.return_annotation]:
+            if getattr(kind, "__module__", "").startswith("mmintent"):
+                assert getattr(mmintent, kind.__name__) is kind
 
 
 def test_a_wheel_built_from_the_sdist_does_the_main_job(tmp_path, server, encoder):

@@ -11,14 +11,15 @@ import pyarrow.parquet as pq
 import pytest
 
 import mmintent
-from mmintent import UserError, downloads
+from mmintent import UserError
 from mmintent.corpora.preparation import READERS
+from mmintent.files import downloads
+from mmintent.files.tables import read_table
+from mmintent.files.yaml_files import read_yaml
+from mmintent.runtime.workspace import BUILT_IN_CORPORA
 from mmintent.schema import COLUMNS
 from mmintent.store.corpus import open_corpus
 from mmintent.store.features import open_features
-from mmintent.tables import read_table
-from mmintent.workspace import BUILT_IN_CORPORA
-from mmintent.yaml_files import read_yaml
 from tests.sources import (
     MINTREC_COLUMNS,
     write_dialogues,

@@ -4,8 +4,8 @@ import pytest
 
 import mmintent
 from mmintent import UserError
+from mmintent.files.recipes import load_recipe, load_suite, suite_notes
 from mmintent.models.registry import resolve_method
-from mmintent.recipe_files import load_recipe, load_suite, suite_notes
 
 
 @pytest.mark.parametrize("name", mmintent.recipes())

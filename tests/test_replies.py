@@ -7,7 +7,8 @@ import pytest
 
 import mmintent
 from mmintent import UserError
-from mmintent.synthetic.replies import Reply, read_utterances
+from mmintent.store.journal import Reply
+from mmintent.synthetic.replies import read_utterances
 from tests.chat_server import completion, error, intent_of
 from tests.sources import read_lines
 

@@ -7,7 +7,7 @@ from scipy import stats
 
 import mmintent
 from mmintent import UserError
-from mmintent.reporting.significance import paired_difference
+from mmintent.stats.significance import paired_difference
 from tests.own_rows import made_up_rows, prepare
 from tests.sources import write_mintrec, write_table
 from tests.tiny_models import WORDS

@@ -83,7 +83,7 @@ def test_a_packed_file_is_held_to_the_limit_and_must_be_whole(monkeypatch):
     with pytest.raises(UserError, match="not a whole gzip file"):
         mmintent.prepare("own", "t.csv.gz")
     Path("t.csv.gz").write_bytes(packed)
-    monkeypatch.setattr("mmintent.tables.limits.MAX_BYTES", 2 * len(packed))
+    monkeypatch.setattr("mmintent.files.tables.limits.MAX_BYTES", 2 * len(packed))
     with pytest.raises(UserError, match="over the limit"):
         mmintent.prepare("own", "t.csv.gz")
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmintent import UserError, tables
-from mmintent.text import clean_text, name_key, text_key
+from mmintent import UserError
+from mmintent.files import tables
+from mmintent.language.text import clean_text, name_key, text_key
 from tests.sources import write_table
 
 COLUMNS = {"id": ["id"], "text": ["text"], "label": ["label"]}

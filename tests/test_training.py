@@ -10,8 +10,9 @@ from safetensors.torch import load_file
 from sklearn.metrics import accuracy_score, f1_score
 
 import mmintent
-from mmintent import UserError, workspace
-from mmintent.models.registry import method_names
+from mmintent import UserError
+from mmintent.files import atomic
+from mmintent.files.recipes import method_names
 from mmintent.training import loop
 from tests.sources import (
     INTENTS,
@@ -167,7 +168,7 @@ def test_a_changed_setting_neither_reuses_nor_overwrites(mintrec, quick, tmp_pat
         mmintent.train("text/mintrec", quick | {"train.lr": 1e-3}, out=first.folder)
     with pytest.raises(UserError, match="something other than a run"):
         mmintent.train("text/mintrec", quick, out=tmp_path / "in")
-    with workspace.exclusive(first.folder), pytest.raises(UserError, match="Another mmintent"):
+    with atomic.exclusive(first.folder), pytest.raises(UserError, match="Another mmintent"):
         mmintent.train("text/mintrec", quick)
     more = mmintent.train("text/mintrec", quick, seeds=[1])
     assert (more.folder, list(more.metrics["seeds"])) == (first.folder, ["0", "1"])

@@ -6,8 +6,9 @@ from typing import Any
 import click
 
 from mmintent.cli import corpora, features, runs, utterances
-from mmintent.console import for_terminal
 from mmintent.errors import UserError
+from mmintent.runtime.allocator import keep_freed_memory
+from mmintent.runtime.console import for_terminal
 from mmintent.version import __version__
 
 
@@ -33,8 +34,11 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Multimodal intent detection. State lives under MMINTENT_HOME (default ./workspace)."""
+    if context.invoked_subcommand in ("train", "suite", "extract"):
+        keep_freed_memory()
 
 
 for command in (

@@ -7,8 +7,8 @@ import click
 
 import mmintent
 from mmintent.cli.output import json_option, print_json, print_next, print_table, transcriber_option
-from mmintent.console import for_terminal
-from mmintent.errors import some
+from mmintent.errors import list_briefly
+from mmintent.runtime.console import for_terminal
 from mmintent.schema import COLUMNS, SPLITS
 
 if TYPE_CHECKING:
@@ -117,7 +117,7 @@ def _print_changes(changes: dict[str, list["Change"]]) -> None:
 def _print_findings(findings: dict[str, Any], what: str, columns: list[str]) -> None:
     def cell(value: Any) -> Any:
         if isinstance(value, list):
-            return some(value, CHANGES_SHOWN, "; ")
+            return list_briefly(value, CHANGES_SHOWN, "; ")
         return ", ".join(f"{k} {n}" for k, n in value.items()) if isinstance(value, dict) else value
 
     more = " (--json lists more)" if findings["count"] > SHOWN else ""

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from mmintent.console import for_terminal
 from mmintent.features.settings import TRANSCRIBER
+from mmintent.runtime.console import for_terminal
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 transcriber_option = click.option(

@@ -14,8 +14,8 @@ from mmintent.cli.output import (
     ray_option,
     transcriber_option,
 )
-from mmintent.console import for_terminal, is_main_process
 from mmintent.errors import UserError, bullets
+from mmintent.runtime.console import for_terminal, is_main_process
 
 if TYPE_CHECKING:
     from mmintent.inference.prediction import Prediction
@@ -31,7 +31,7 @@ FEW_TEST_ROWS = 100
 @click.argument("recipe", required=False)
 def recipes(recipe: str | None) -> None:
     """List the recipes, or print one in full to copy and edit."""
-    from mmintent.recipe_files import suite_notes
+    from mmintent.files.recipes import suite_notes
 
     found = mmintent.recipes(recipe)
     if not isinstance(found, list):

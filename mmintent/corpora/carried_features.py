@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from mmintent import workspace
+from mmintent.files import atomic
 from mmintent.schema import MEDIA
 from mmintent.store import features
 from mmintent.store.corpus import Corpus
@@ -63,8 +63,8 @@ def write_draft(
 ) -> None:
     if not info.is_imported:
         # `extract` writes these too.
-        drafts.enter_context(workspace.exclusive(path))
-    features.write_features(drafts.enter_context(workspace.replacing_file(path)), info, rows)
+        drafts.enter_context(atomic.exclusive(path))
+    features.write_features(drafts.enter_context(atomic.replacing_file(path)), info, rows)
 
 
 def _clip_digests(corpus: Corpus, modality: str) -> dict[tuple[str, str], str]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from mmintent.corpora.grouping import Link, choose_links, components
 from mmintent.corpora.identity import content_digest
-from mmintent.sampling import seeded_rank, strata
 from mmintent.schema import Row
+from mmintent.stats.sampling import seeded_rank, strata
 
 SHARES = {"train": 0.7, "validation": 0.15, "test": 0.15}
 
@@ -87,7 +87,7 @@ def _deal_groups(
 def _fill_empty_splits(
     rows: list[Row], groups: list[list[int]], classes: list[int], splits: list[str]
 ) -> None:
-    """With a row or two an intent, all would go to train. It gives up what it misses least."""
+    """Moves a group from train to each empty split: the one whose labels train has most of."""
     for split in [split for split in splits if all(row.split != split for row in rows)]:
         trained = Counter(c for row, c in zip(rows, classes, strict=True) if row.split == "train")
         spare = [g for g in groups if rows[g[0]].split == "train" and len(g) < trained.total()]

@@ -7,8 +7,8 @@ from typing import Any
 
 from mmintent.corpora.download_folder import Download, Layout, Tables
 from mmintent.corpora.source import FeatureFile
+from mmintent.files.tables import Record
 from mmintent.schema import Row
-from mmintent.tables import Record
 
 ID_FORM = "dia{}_utt{}"
 # `315_8` or `dia315_utt8`

@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mmintent.console import notice
 from mmintent.corpora.source import FeatureFile, split_name
-from mmintent.errors import UserError, bullets, some
+from mmintent.errors import UserError, bullets, list_briefly
+from mmintent.features.clips import VIDEO_SUFFIXES
+from mmintent.files.tables import SUFFIXES, Headings, MissingColumns, Record, read_table
+from mmintent.language.text import name_key
+from mmintent.runtime.console import notice
 from mmintent.schema import SPLITS, Labels, Row
-from mmintent.tables import SUFFIXES, Headings, MissingColumns, Record, read_table
-from mmintent.text import name_key
 
 MAX_FILES = 2_000_000
-CLIP_SUFFIXES = (".mp4", ".mov", ".mkv", ".webm", ".avi")
 # The publishers' names first, then the repacks'.
 FEATURE_NAMES = {
     "audio_feats": "audio",
@@ -121,7 +121,7 @@ class Download:
     def attach_clips(self, tables: Tables, pattern: str, id_form: str) -> None:
         """`pattern` matches the end of a clip's path, and its groups fill in `id_form`."""
         matcher = re.compile(f"(?:{pattern})\\.\\w+$", re.IGNORECASE)
-        videos = (path for path in self.files if path.suffix.lower() in CLIP_SUFFIXES)
+        videos = (path for path in self.files if path.suffix.lower() in VIDEO_SUFFIXES)
         clips: dict[str, str] = {}
         for path in self.belonging_to(tables, videos):
             if match := matcher.search(path.absolute().as_posix()):
@@ -142,7 +142,8 @@ def choose(found: list[Tables], published: tuple[int, ...]) -> Tables:
         missing = [s for s, size in zip(SPLITS, tables.sizes(), strict=True) if not size]
         raise UserError(
             f"{tables.folder} has no {' or '.join(missing)} split "
-            f"(looked for train, dev and test; read {some([f.name for f in tables.files])}). "
+            "(looked for train, dev and test; "
+            f"read {list_briefly([file.name for file in tables.files])}). "
             "Add it, or leave out --source to download the annotations."
         )
     best = [tables for tables in complete if tables.sizes() == published] or complete

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from mmintent import workspace
-from mmintent.console import notice
 from mmintent.corpora.carried_features import Moves, differs, moved_rows, reading, write_draft
 from mmintent.corpora.identity import Lineage
 from mmintent.corpora.pickles import load_pickle
 from mmintent.corpora.source import FeatureFile, Source
-from mmintent.errors import UserError, some
+from mmintent.errors import UserError, list_briefly
+from mmintent.files.digests import file_sha256, short_digest
+from mmintent.runtime.console import notice
 from mmintent.schema import Row
 from mmintent.store import features
 from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
@@ -36,9 +36,9 @@ def import_features(
     done = set()
     moves = lineage.moved_keys(source.has_ids) if source.features else {}
     for rank, file in enumerate(source.features):
-        parts = {path: workspace.file_sha256(path) for path in file.parts}
+        parts = {path: file_sha256(path) for path in file.parts}
         checksums |= parts
-        sha256 = workspace.digest(sorted(parts.values())) if file.other_parts else parts[file.path]
+        sha256 = short_digest(sorted(parts.values())) if file.other_parts else parts[file.path]
         content = cache(_load)
         for modality in file.modalities:
             name = file.path.stem.lower()
@@ -47,15 +47,15 @@ def import_features(
             entries = partial(_entries, file, content, modality)
             stored = FeatureSet(target) if target.exists() else None
             if stored and stored.info.content == sha256:
-                _carry(stored, rank, file, entries, source, moves, drafts)
+                _keep_stored(stored, rank, file, entries, source, moves, drafts)
                 continue
             found = entries()
             rows = _rows(file, found, modality, _keyed_rows(file, found, source, lineage))
             if (first := next(rows, None)) is None:
                 raise UserError(
                     f"{file.path} has {modality} features for no row of this corpus. Its keys are "
-                    f"{some(list(found), 3) or 'none'}; the corpus's ids are "
-                    f"{some([row.id for row in source.rows], 3)}."
+                    f"{list_briefly(list(found), 3) or 'none'}; the corpus's ids are "
+                    f"{list_briefly([row.id for row in source.rows], 3)}."
                 )
             origin, width = {"file": file.path.name}, first.frames.shape[1]
             info = FeatureInfo(features.FORMAT_VERSION, modality, name, width, origin, sha256, rank)
@@ -63,7 +63,7 @@ def import_features(
     return checksums, done
 
 
-def _carry(
+def _keep_stored(
     stored: FeatureSet,
     rank: int,
     file: FeatureFile,
@@ -72,7 +72,7 @@ def _carry(
     moves: Moves,
     drafts: ExitStack,
 ) -> None:
-    """The file is the one that was imported before, so its keys mean the rows as they were then."""
+    """Keeps the stored features of an unchanged file with their rows, wherever those have moved."""
     kept = moved_rows(stored, moves)
     covered = {(row.id, row.text) for row in kept}
     others_keys = {row.clip for row in kept if row.clip not in ("", row.id)}

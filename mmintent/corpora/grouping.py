@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from mmintent.console import notice
+from mmintent.language.text import words_key
+from mmintent.runtime.console import notice
 from mmintent.schema import Row
-from mmintent.text import words_key
 
 # Past this share of the rows, one group leaves too little to fill the other splits evenly.
 LARGEST_GROUP = 0.3
@@ -19,12 +19,12 @@ Link = list[str | None]
 def choose_links(rows: list[Row]) -> list[Link]:
     """The dialogue, the recording, the speaker and the words, the most binding first."""
     texts: Link = [words_key(row.text) for row in rows]
-    has_clips = any(row.audio or row.video for row in rows)
+    has_clips = any(row.clip("audio") for row in rows)
     links: list[Link] = [[row.dialogue_id for row in rows]]
     if not (has_clips or any(links[0])):
         # Where a row is only its text, a copy is a pure leak and is never let through.
         return [texts]
-    recordings: Link = [row.audio or row.video for row in rows]
+    recordings: Link = [row.clip("audio") for row in rows]
     if has_clips and _sizes([*links, recordings]).max() <= LARGEST_GROUP * len(rows):
         links.append(recordings)
     if has_clips and any(speakers := [row.speaker for row in rows]):

@@ -4,14 +4,14 @@ import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
-from mmintent import workspace
 from mmintent.corpora.matching import clip_name, is_same_utterance, match_rows
 from mmintent.corpora.source import Source
+from mmintent.files.digests import short_digest
+from mmintent.language.text import name_key
 from mmintent.schema import Row
 from mmintent.store.corpus import Corpus
 from mmintent.store.history import History, RemovedRow
 from mmintent.store.marks import text_mark, words_mark
-from mmintent.text import name_key
 
 ID_DIGITS = 12
 MAX_REMOVED_ROWS = 2_000_000
@@ -90,7 +90,7 @@ def identify(source: Source, earlier: Corpus | None, resplit: bool) -> Lineage:
 def content_digest(row: Row) -> str:
     """Of all that the row says but its label, wherever the table and its clips lie."""
     clips = clip_name(row.audio), clip_name(row.video)
-    return workspace.digest([row.text, clips, row.speaker, row.dialogue_id, row.turn])
+    return short_digest([row.text, clips, row.speaker, row.dialogue_id, row.turn])
 
 
 def renamed_labels(lineage: Lineage, earlier: Corpus, names: tuple[str, ...]) -> dict[str, str]:
@@ -126,7 +126,7 @@ def _returning_rows(fresh: dict[int, Row], gone: list[RemovedRow]) -> dict[int, 
 
 
 def _give_new_ids(rows: list[Row], taken: set[str]) -> None:
-    """The letter keeps a spreadsheet from reading `12e45` as a number."""
+    """Makes each id from a digest, after a letter, so that no spreadsheet reads it as a number."""
     copies = defaultdict(list)
     for row in rows:
         copies[f"r{content_digest(row)[:ID_DIGITS]}"].append(row)

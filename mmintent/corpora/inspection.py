@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mmintent import probe
+from mmintent.language import probe
+from mmintent.language.text import is_question, text_key
 from mmintent.schema import MEDIA, SPLITS
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import feature_sets
-from mmintent.text import is_question, text_key
 
 FOLDS = 5
 # Each fold's classifier is fitted on at most this many rows, so a large corpus takes seconds too.
@@ -22,7 +22,15 @@ LISTED = 100
 
 
 def inspect(name: str) -> dict[str, Any]:
-    """Sizes, balance, lengths, modalities, repeats and doubtful labels, as plain data."""
+    """Describes a corpus, and lists what in it deserves a second look.
+
+    Args:
+        name: The name of a prepared corpus.
+
+    Returns:
+        Plain data: `splits`, `labels`, `words`, `modalities`, `duplicates` and `shared_texts`, and
+        for intents `conflicting_labels` and `likely_mislabelled`.
+    """
     corpus = open_corpus(name)
     every_key = _keys(corpus)
     in_order = iter(every_key)

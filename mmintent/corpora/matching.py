@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable
 from operator import attrgetter
 
-from mmintent.corpora import typos
+from mmintent.language import typos
+from mmintent.language.text import words_key
 from mmintent.schema import MEDIA, Row
-from mmintent.text import words_key
 
 Key = Callable[[Row], Hashable]
 

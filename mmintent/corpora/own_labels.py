@@ -3,12 +3,12 @@
 import re
 from collections import Counter, defaultdict
 
-from mmintent.console import notice
 from mmintent.corpora.source import refuse
 from mmintent.corpora.validation import number
-from mmintent.errors import UserError, bullets, some, suggest
+from mmintent.errors import UserError, bullets, list_briefly, suggest
+from mmintent.language.text import name_key
+from mmintent.runtime.console import notice
 from mmintent.schema import OUT_OF_SCOPE_KEYS, Labels, Row, Task
-from mmintent.text import name_key
 
 MAX_LABELS = 1000
 _WHOLE_NUMBER = re.compile(r"\+?(-?)0*(\d+)(?:[.,]0+)?")
@@ -27,8 +27,8 @@ def find_labels(
     numbers = [number(label) for label in counts]
     if task is None and None not in numbers and any(value and value % 1 for value in numbers):
         raise UserError(
-            f"{source}: labels such as {some(list(counts), 3)} could be scores or class codes. "
-            "Add --task regression or --task classification."
+            f"{source}: labels such as {list_briefly(list(counts), 3)} could be scores or "
+            "class codes. Add --task regression or --task classification."
         )
     if task == "regression":
         if out_of_scope:
@@ -56,7 +56,7 @@ def find_labels(
 
 
 def _class_key(label: str) -> str:
-    """A spreadsheet or pandas can save the code `1` as `1.0`, and a person can type `01`."""
+    """Equal for spellings of one class, among them the codes `1`, `1.0` and `01`."""
     whole = _WHOLE_NUMBER.fullmatch(label)
     return whole[1] + whole[2] if whole else name_key(label)
 
@@ -64,7 +64,9 @@ def _class_key(label: str) -> str:
 def _out_of_scope_keys(
     spellings: dict[str, list[str]], named: str | None, earlier: Labels
 ) -> list[str]:
-    """Without a word from the user, what held for this corpus last time holds again."""
+    """The keys of the out-of-scope labels: the one that is named now or was last time, and the
+    usual ones.
+    """
     usual = [key for key in OUT_OF_SCOPE_KEYS if key in spellings]
     if named == "":
         return []

@@ -8,15 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mmintent.console import notice
 from mmintent.corpora.download_folder import FEATURE_NAMES
 from mmintent.corpora.own_labels import find_labels
 from mmintent.corpora.source import FeatureFile, Source, refuse, split_name
 from mmintent.corpora.table_folder import several_versions, split_files
-from mmintent.errors import UserError, some, suggest
-from mmintent.schema import COLUMNS, MEDIA, SPLITS, Labels, Row, Task
-from mmintent.store.exports import read_export_note
-from mmintent.tables import (
+from mmintent.errors import UserError, list_briefly, suggest
+from mmintent.files.tables import (
     Headings,
     InMemory,
     MissingColumns,
@@ -26,7 +23,10 @@ from mmintent.tables import (
     WrongEncoding,
     read_table,
 )
-from mmintent.text import clean_text, name_key
+from mmintent.language.text import clean_text, name_key
+from mmintent.runtime.console import notice
+from mmintent.schema import COLUMNS, MEDIA, SPLITS, Labels, Row, Task
+from mmintent.store.exports import read_export_note
 
 USUAL_HEADINGS = {"text": ["text", "utterance"], "label": ["label", "intent"]}
 # Given as a column's heading, it leaves that column unread.
@@ -66,7 +66,7 @@ def read(source: Any, options: TableOptions, earlier: Labels | None = None) -> S
     files = [table for table in tables if isinstance(table, Path)]
     noted = read_export_note(files[0]) if files else None
     task = options.task or (noted.task if noted and not options.columns.get("label") else None)
-    place = str(source) if files else some(list(tables))
+    place = str(source) if files else list_briefly(list(tables))
     labels = find_labels(rows, place, task, options.out_of_scope, noted or earlier or Labels())
     features = [
         FeatureFile(path, (modality,))
@@ -153,7 +153,7 @@ def _tables(source: Any) -> dict[Table, str | None]:
     splits = [split_name(key) for key in parts]
     if not splits or len(set(splits) & set(SPLITS)) < len(splits):
         raise UserError(
-            f"The DatasetDict has {some(list(parts), 10) or 'no split'}. "
+            f"The DatasetDict has {list_briefly(list(parts), 10) or 'no split'}. "
             "Give it one each of train, validation and test, or only train and test."
         )
     return dict(zip(parts.values(), splits, strict=True))
@@ -191,7 +191,9 @@ def _read_records(table: Table, options: TableOptions) -> list[Record]:
 
 
 def _refuse_versions(by_table: dict[Table, list[Row]], splits: dict[Table, str | None]) -> None:
-    """`train_1.csv` and `train_2.csv` can be two parts or two drafts. Their rows tell which."""
+    """Refuses files of one split that share most of their rows, as two drafts do and two parts do
+    not.
+    """
     seen: dict[str | None, dict[tuple, Path]] = defaultdict(dict)
     for table, rows in by_table.items():
         if isinstance(table, Path) and list(splits.values()).count(splits[table]) > 1:
@@ -204,7 +206,7 @@ def _refuse_versions(by_table: dict[Table, list[Row]], splits: dict[Table, str |
 
 
 def _tell_dialogues_apart(by_table: dict[Table, list[Row]]) -> None:
-    """Files often number their dialogues from 0 each. One that spans files repeats no turn."""
+    """Puts each file's name before its dialogue ids, if two files share a dialogue and turn."""
     turns = [
         {(row.dialogue_id, row.turn) for row in rows if row.dialogue_id}
         for rows in by_table.values()

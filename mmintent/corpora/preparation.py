@@ -2,18 +2,16 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from mmintent import downloads, workspace
-from mmintent.console import notice
 from mmintent.corpora import own_table
 from mmintent.corpora.carried_features import carry_features
 from mmintent.corpora.changes import Change, list_changes
-from mmintent.corpora.datasets_folder import fingerprint_of, write_corpus
+from mmintent.corpora.datasets_folder import dataset_card, fingerprint_of
 from mmintent.corpora.feature_import import import_features
 from mmintent.corpora.identity import Lineage, identify, renamed_labels
 from mmintent.corpora.own_table import TableOptions
@@ -22,21 +20,28 @@ from mmintent.corpora.source import Credit, Source
 from mmintent.corpora.splitting import complete_splits, report_overlap
 from mmintent.corpora.transcripts import transcribe_rows
 from mmintent.corpora.validation import validate
-from mmintent.errors import UserError, some, suggest
+from mmintent.errors import UserError, list_briefly, suggest
 from mmintent.features.settings import TRANSCRIBER
+from mmintent.files import atomic, downloads
+from mmintent.files.digests import file_sha256
+from mmintent.files.tables import is_in_memory
+from mmintent.runtime import workspace
+from mmintent.runtime.console import notice
 from mmintent.schema import MEDIA, Labels, Task
 from mmintent.store import corpus as stored
 from mmintent.store.corpus import Corpus, Manifest
+from mmintent.store.corpus_writing import write_corpus
 from mmintent.store.features import feature_sets
 from mmintent.store.history import write_history
 from mmintent.store.utterances import held_out_demonstrations
-from mmintent.tables import is_in_memory
 
 READERS = built_in_readers()
 
 
 @dataclass(frozen=True)
 class Prepared:
+    """What `prepare` stored."""
+
     name: str
     folder: Path
     sizes: dict[str, int]
@@ -60,17 +65,27 @@ def prepare(
     resplit: bool = False,
     transcriber: str = TRANSCRIBER,
 ) -> Prepared:
-    """Stores a public corpus, or your own table, under `name`.
+    """Stores a public corpus, or your own table, as a dataset.
 
-    `source` is a file, a folder, a pandas `DataFrame`, a `Dataset` or a `DatasetDict`. When `name`
-    is prepared again, each surviving row keeps its id, its split and its features.
+    When a name is prepared again, each surviving row keeps its id, its split and its features.
 
-    For your own table, `columns` maps the schema's names to your headings, or to None for a column
-    that holds something else. `task` says whether numeric labels are classes or scores.
-    `out_of_scope` is the label of rows that fit no intent; `oos`, `UNK` and `out_of_scope` are
-    found without it, unless it is empty. `encoding` is that of a text file which is not UTF-8.
-    Rows without a split are dealt by `seed`, which is 0 at first, and `resplit` deals all anew.
-    A row with a clip and no text is transcribed by the Whisper model `transcriber`.
+    Args:
+        name: `mintrec`, `mintrec-binary`, `mintrec2`, `meld-da`, `mosi`, `mosei` or `sample`, or
+            any other name for your own table.
+        source: A file, a folder, a pandas `DataFrame`, a `Dataset` or a `DatasetDict`. Without it,
+            a public corpus's annotations are downloaded.
+        columns: Your heading for each column that goes by another name, as in `{"text": "Said"}`.
+            None leaves out a column that holds something else.
+        task: `classification` or `regression`, for labels such as 1.5 that could be either.
+        out_of_scope: The label of rows that fit no intent. `oos`, `UNK` and `out_of_scope` are
+            found without it, unless it is empty.
+        encoding: That of a text file which is not UTF-8.
+        seed: What rows without a split are dealt by. At first, 0.
+        resplit: Whether to deal all rows anew, and not only the new ones.
+        transcriber: The Whisper model that writes down the words of a clip that comes without them.
+
+    Returns:
+        The corpus's folder, sizes and labels, and what has changed since the last time.
     """
     name = workspace.checked_name(name)
     folder = stored.corpus_folder(name)
@@ -83,14 +98,14 @@ def prepare(
         row.label = found.labels.names[target] if found.labels.names else str(target)
 
     # Every file is a draft until all are whole, so a bad pickle leaves the earlier copy as it was.
-    with workspace.exclusive(folder), ExitStack() as drafts:
+    with atomic.exclusive(folder), ExitStack() as drafts:
         earlier = stored.open_corpus(name) if stored.is_prepared(name) else None
         lineage = identify(found, earlier, resplit)
         seed = complete_splits(found, targets, earlier, lineage.earlier_splits, seed, resplit)
         changes = list_changes(lineage) if earlier else None
-        draft = drafts.enter_context(workspace.replacing_folder(folder))
+        draft = drafts.enter_context(atomic.replacing_folder(folder))
         checksums, imported = import_features(name, found, lineage, drafts)
-        checksums = {path: workspace.file_sha256(path) for path in found.files} | checksums
+        checksums = {path: file_sha256(path) for path in found.files} | checksums
         if earlier and not changes and _is_unchanged(found, lineage, earlier):
             found, targets = _in_stored_order(found, targets, earlier)
             manifest = earlier.manifest
@@ -100,7 +115,8 @@ def prepare(
         manifest = replace(
             manifest, format_version=stored.FORMAT_VERSION, sources=sources, seed=seed
         )
-        write_corpus(draft, name, found, targets, manifest)
+        write_corpus(draft, found.rows, targets, list(map(asdict, found.boxes)), manifest)
+        (draft / "README.md").write_text(dataset_card(name, found, manifest), encoding="utf-8")
         write_history(draft, lineage.history)
         moves = lineage.moved_keys(found.has_ids)
         carry_features(stored.read_corpus(name, draft), moves, imported, drafts)
@@ -148,7 +164,7 @@ def _read(name: str, source: Any, options: TableOptions) -> Source:
 
 
 def _is_unchanged(found: Source, lineage: Lineage, earlier: Corpus) -> bool:
-    """Given that no row has changed. Their order counts only where it is that of the turns."""
+    """Whether rows that have not changed also have the same labels and, in dialogues, order."""
     is_ordered = any(row.dialogue_id and row.turn is None for row in found.rows)
     has_moved = any(old != at for at, old in enumerate(lineage.earlier_positions))
     return found.labels == earlier.labels and not (is_ordered and has_moved)
@@ -157,7 +173,7 @@ def _is_unchanged(found: Source, lineage: Lineage, earlier: Corpus) -> bool:
 def _in_stored_order(
     found: Source, targets: np.ndarray, earlier: Corpus
 ) -> tuple[Source, np.ndarray]:
-    """So that sorting a table does not make its runs those of another corpus."""
+    """The rows in their earlier order, so that sorting a table does not change the corpus."""
     positions = {row.id: at for at, row in enumerate(found.rows)}
     order = [positions[key] for key in earlier.column("id")]
     return replace(found, rows=[found.rows[at] for at in order]), targets[order]
@@ -190,7 +206,7 @@ def _feature_coverage(corpus: Corpus) -> dict[str, int]:
             title = f"{modality}/{features.info.name}"
             coverage[title] = len(ids) - len(missing)
             if missing:
-                named = some([corpus.with_place(key, key) for key in missing], 12, "; ")
+                named = list_briefly([corpus.with_place(key, key) for key in missing], 12, "; ")
                 notice(
                     f"{title} has nothing for {len(missing):,} rows, which it never had or which "
                     f"have changed: {named}"
@@ -199,5 +215,5 @@ def _feature_coverage(corpus: Corpus) -> dict[str, int]:
 
 
 def _short_path(path: Path) -> str:
-    """A card may be shared, so it does not give away where its sources lay."""
+    """A file's name and folder alone, since the dataset card may be shared."""
     return "/".join(path.absolute().parts[-2:]).encode(errors="replace").decode()

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from mmintent.errors import UserError, bullets
+from mmintent.language.text import name_key
 from mmintent.schema import Labels, Row
-from mmintent.text import name_key
 
 SPLIT_NAMES = {
     **dict.fromkeys(("train", "training"), "train"),

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from mmintent.console import notice
 from mmintent.corpora.dealing import deal
 from mmintent.corpora.source import Source
-from mmintent.errors import UserError, bullets, some
+from mmintent.errors import UserError, bullets, list_briefly
+from mmintent.language.text import text_key
+from mmintent.runtime.console import notice
 from mmintent.schema import SPLITS, Row
 from mmintent.store.corpus import Corpus
-from mmintent.text import text_key
 
 
 def complete_splits(
@@ -20,7 +20,7 @@ def complete_splits(
     resplit: bool,
 ) -> int | None:
     """Returns the seed that rows are dealt with, or None if the source gives every split."""
-    rows, place = source.rows, some(source.files) or "the table"
+    rows, place = source.rows, list_briefly(source.files) or "the table"
     given = {row.split for row in rows}
     splits = list(SPLITS) if given == {None} else []
     splits = ["train", "validation"] if given == {"train", "test"} else splits
@@ -56,7 +56,7 @@ def complete_splits(
     trained = set(targets[[row.split == "train" for row in rows]].tolist())
     names = source.labels.names
     if unseen := [names[at] for at in sorted(set(targets.tolist()) - trained) if names]:
-        notice(f"No train row has the label {some(unseen)}, so no model will predict it.")
+        notice(f"No train row has the label {list_briefly(unseen)}, so no model will predict it.")
     return seed if splits else None
 
 
@@ -76,8 +76,8 @@ def report_overlap(rows: list[Row]) -> None:
     heard = {row.speaker for row in others if row.speaker and (row.audio or row.video)}
     if shared := sorted(heard & {row.speaker for row in tests if row.speaker}):
         notice(
-            f"The clips of {some(shared)} are in test and in train or validation, which flatters "
-            "a model that hears or sees them."
+            f"The clips of {list_briefly(shared)} are in test and in train or validation, "
+            "which flatters a model that hears or sees them."
         )
 
 

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from pathlib import Path
 
-from mmintent.console import notice
 from mmintent.corpora.source import SPLIT_NAMES
-from mmintent.errors import UserError, some
-from mmintent.tables import format_of
+from mmintent.errors import UserError, list_briefly
+from mmintent.files.tables import format_of
+from mmintent.runtime.console import notice
 
 # These hold settings and statistics more often than rows, so any other table comes first.
 SETTINGS_SUFFIXES = (".json", ".yml", ".yaml")
@@ -31,7 +31,7 @@ def split_files(folder: Path) -> dict[Path, str | None]:
     if not tables and len(unnamed) != 1:
         raise UserError(
             f"Looked in {folder} for tables named train, dev and test, and found "
-            f"{some([path.name for path in unnamed or files]) or 'no file'}. "
+            f"{list_briefly([path.name for path in unnamed or files]) or 'no file'}. "
             "Give one file as --source."
         )
     for split, paths in tables.items():
@@ -41,13 +41,13 @@ def split_files(folder: Path) -> dict[Path, str | None]:
         chosen = dict.fromkeys(chosen or unnamed)
     others = [p.name for p in files if p not in chosen and (format_of(p) or _split_of(p))]
     if others:
-        read = some([path.name for path in chosen], 6)
-        notice(f"{folder}: only {read} are read. Passed over: {some(others, 20)}.")
+        read = list_briefly([path.name for path in chosen], 6)
+        notice(f"{folder}: only {read} are read. Passed over: {list_briefly(others, 20)}.")
     return dict(sorted(chosen.items()))
 
 
 def several_versions(folder: Path, split: str, paths: list[Path]) -> UserError:
-    names = some([path.name for path in paths], 10)
+    names = list_briefly([path.name for path in paths], 10)
     return UserError(f"{folder} has several {split} tables: {names}. Keep one.")
 
 
@@ -73,5 +73,6 @@ def _check_shards(folder: Path, split: str, paths: list[Path]) -> None:
     if counts and counts != {len(paths)}:
         raise UserError(
             f"{folder} has {len(paths)} {split} shards, and their names speak of "
-            f"{' and '.join(map(str, sorted(counts)))}: {some(names, 10)}. Keep one whole set."
+            f"{' and '.join(map(str, sorted(counts)))}: {list_briefly(names, 10)}. "
+            "Keep one whole set."
         )

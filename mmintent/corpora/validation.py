@@ -4,8 +4,8 @@ import math
 
 from mmintent.corpora.source import Source, refuse
 from mmintent.errors import suggest
+from mmintent.language.text import clean_text, name_key
 from mmintent.schema import SPLITS
-from mmintent.text import clean_text, name_key
 
 MAX_TEXT_CHARACTERS = 10_000
 

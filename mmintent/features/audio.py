@@ -10,24 +10,27 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from transformers import AutoFeatureExtractor, AutoModel
 
-from mmintent.devices import (
+from mmintent.features.clips import SAMPLE_RATE, windows
+from mmintent.features.encoder import Annotations, Encoded
+from mmintent.features.settings import AudioSettings
+from mmintent.runtime.devices import (
     best_device,
     encoding_precision,
-    loading_pretrained,
-    pack_linear_layers,
+    for_device,
     varying_length_attention,
-    weights_digest,
 )
-from mmintent.features.clips import SAMPLE_RATE, windows
-from mmintent.features.settings import AudioSettings
+from mmintent.runtime.packing import pack_linear_layers
+from mmintent.runtime.pretrained import loading_pretrained, weights_digest
 
 # The least that the first convolutions can take.
 SHORTEST = SAMPLE_RATE // 10
-BATCH_FRAMES = {"cpu": 800, "gpu": 16_000}
 
 
 class AudioEncoder:
     """Each clip goes through the convolutions alone, since they do not ignore padding."""
+
+    modality, group_size = "audio", 16
+    decoding_options: tuple = ()
 
     def __init__(self, settings: AudioSettings) -> None:
         with loading_pretrained(settings.model, "--audio"):
@@ -42,6 +45,11 @@ class AudioEncoder:
         self.weights = weights_digest(self.model)
         pack_linear_layers(self.model.to(self.device))
         self.width: int = model.config.hidden_size
+
+    def encode(
+        self, clips: Sequence[np.ndarray], annotations: Sequence[Annotations]
+    ) -> list[Encoded]:
+        return [(frames, "") for frames in self(clips)]
 
     @torch.inference_mode()
     def __call__(self, clips: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -64,7 +72,7 @@ class AudioEncoder:
         return [frames.half().contiguous().cpu().numpy() for frames in pooled]
 
     def _batches(self, lengths: list[int]) -> Iterator[list[int]]:
-        budget = BATCH_FRAMES["cpu" if self.device.type == "cpu" else "gpu"] * SAMPLE_RATE / 50
+        budget = for_device(self.device, cpu=800, gpu=16_000) * SAMPLE_RATE / 50
         order = sorted(range(len(lengths)), key=lambda at: -lengths[at])
         while order:
             size = max(1, int(budget / max(lengths[order[0]], SHORTEST)))

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from mmintent import workspace
-from mmintent.cluster import require_ray, spread
-from mmintent.console import notice, progress
 from mmintent.errors import UserError, bullets
 from mmintent.features import settings as options
 from mmintent.features.clips import NO_CLIP
 from mmintent.features.extractor import Clip, Extractor
+from mmintent.files import atomic
+from mmintent.files.digests import short_digest
+from mmintent.runtime.cluster import map_tasks, require_ray
+from mmintent.runtime.console import notice, progress
 from mmintent.store import features
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
@@ -27,6 +28,8 @@ SHARD_CLIPS = {"audio": 64, "video": 16}
 
 @dataclass(frozen=True)
 class Extracted:
+    """A feature set that `extract` made."""
+
     info: FeatureInfo
     path: Path
     rows: int
@@ -47,10 +50,23 @@ def extract(
     detector: str | Path = options.DETECTOR,
     ray: str | None = None,
 ) -> dict[str, Extracted]:
-    """Makes a feature set for each modality that the corpus has clips for, and its default.
+    """Turns a corpus's clips into audio and video features, and makes those its default.
 
-    `audio` and `video` name the encoders, or are `none` to leave that modality out. A clip that is
-    already in the set is not encoded again. `ray` is the address of a cluster to spread it over.
+    A clip that the set already holds is not encoded again.
+
+    Args:
+        name: The name of a prepared corpus.
+        audio: A Whisper, wav2vec 2.0 or WavLM model, or `none` to leave sound out.
+        video: A DINOv2, Swin or ResNet model, or `none` to leave pictures out.
+        preset: `default`, `sdif-da` or `duodn`: the models and rates that are not given.
+        audio_layer: The audio model's layer that is kept, counted from 1.
+        audio_stride: How many of its 20 ms frames are averaged into one.
+        fps: Video frames a second.
+        detector: The DETR model that finds the speaker, or `none` for the whole frame.
+        ray: The address of a Ray cluster to spread the work over, or `auto` for a local one.
+
+    Returns:
+        For each modality, the feature set and the clips that gave trouble.
     """
     corpus, base = open_corpus(name), options.find_preset(preset)
     require_ray(ray)
@@ -82,12 +98,12 @@ def _wanted(corpus: Corpus, modality: str, model: str | Path | None) -> bool:
 def _extract_set(corpus: Corpus, extractor: Extractor, ray: str | None) -> Extracted:
     modality, origin = extractor.modality, extractor.origin
     stem = re.sub(r"[^\w-]+", "-", Path(extractor.settings.model).name.lower())
-    name = f"{stem}-{workspace.digest(origin)[:8]}"
+    name = f"{stem}-{short_digest(origin)[:8]}"
     path = features.feature_path(corpus.name, modality, name)
     boxes = corpus.boxes() if modality == "video" else {}
     width, version = extractor.encoder.width, features.FORMAT_VERSION
     info = FeatureInfo(version, modality, name, width, origin, "", annotated=bool(boxes))
-    with workspace.exclusive(path):
+    with atomic.exclusive(path):
         earlier = FeatureSet(path) if path.exists() else None
         wanted, clips = _wanted_rows(corpus, info, boxes, earlier)
         info, misread = _check_format_1(extractor, info, earlier, clips)
@@ -102,13 +118,14 @@ def _extract_set(corpus: Corpus, extractor: Extractor, ray: str | None) -> Extra
             notice(f"{modality}: {reused:,} clips are done, and {len(waiting):,} to go.")
         _write_shards(extractor, waiting, _shard_folder(path), info, ray)
 
-        outcomes = [(row.id, row.note, bool(len(row.frames))) for row in _filled(wanted, path)]
-        notes = {key: note for key, note, _ in outcomes if note}
-        usable = sum(has_frames for *_, has_frames in outcomes)
+        # Each row's frames give way to an array of no width, which still has their number.
+        outcomes = [r._replace(frames=np.empty((len(r.frames), 0))) for r in _filled(wanted, path)]
+        notes = {row.id: row.note for row in outcomes if row.note}
+        usable = sum(len(row.frames) > 0 for row in outcomes)
         _report(corpus, modality, notes)
-        info = replace(info, content=features.content_digest(_filled(wanted, path)))
+        info = replace(info, content=features.content_digest(outcomes))
         if usable and earlier_info != info:
-            with workspace.replacing_file(path) as draft:
+            with atomic.replacing_file(path) as draft:
                 features.write_features(draft, info, _filled(wanted, path))
         if usable:
             features.make_default(path)
@@ -188,12 +205,12 @@ def _write_shards(
     tasks = [[waiting[digest] for digest in group] for group in groups]
     number, done = len(list(folder.glob("*.arrow"))), 0
     with progress(f"Extracting {extractor.modality}", len(digests)) as advance:
-        for at, results in spread(extractor, tasks, ray):
+        for at, results in map_tasks(extractor, tasks, ray):
             rows = [
                 FeatureRow(digest, "", frames, digest, note)
                 for digest, (frames, note) in zip(groups[at], results, strict=True)
             ]
-            with workspace.replacing_file(folder / f"{number:08}.arrow") as draft:
+            with atomic.replacing_file(folder / f"{number:08}.arrow") as draft:
                 features.write_features(draft, info, rows)
             number, done = number + 1, done + len(rows)
             advance(done)

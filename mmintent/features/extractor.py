@@ -9,15 +9,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from mmintent.devices import enough_memory, keep_freed_memory
 from mmintent.errors import UserError
 from mmintent.features.audio import AudioEncoder
 from mmintent.features.clips import BadClip
+from mmintent.features.encoder import Annotations, Encoded, MediaEncoder
 from mmintent.features.settings import AudioSettings, Settings, VideoSettings
-from mmintent.features.video import SIDE, Annotations, VideoEncoder
+from mmintent.features.video import VideoEncoder
 from mmintent.features.workers import Decoders
-
-AUDIO_GROUP = 16
+from mmintent.runtime.devices import enough_memory
 
 
 @dataclass(frozen=True)
@@ -26,17 +25,12 @@ class Clip:
     annotations: Annotations = field(default_factory=dict)
 
 
-# The frames, of which a bad clip has none, and what there is to say about the clip.
-Result = tuple[np.ndarray, str]
-
-
 class Extractor:
     def __init__(self, settings: Settings) -> None:
-        keep_freed_memory()
         self.settings = settings
         self.modality = "audio" if isinstance(settings, AudioSettings) else "video"
         with self._enough_memory():
-            self.encoder = (
+            self.encoder: MediaEncoder = (
                 AudioEncoder(settings)
                 if isinstance(settings, AudioSettings)
                 else VideoEncoder(settings)
@@ -45,7 +39,7 @@ class Extractor:
         self.decoders = Decoders()
 
     @classmethod
-    def repeating(cls, modality: str, origin: dict[str, Any]) -> "Extractor":
+    def from_origin(cls, modality: str, origin: dict[str, Any]) -> "Extractor":
         """The extractor that made a stored set, or an error if its model is no longer the same."""
         kind: Any = AudioSettings if modality == "audio" else VideoSettings
         extractor = cls(msgspec.convert(origin, kind))
@@ -58,19 +52,29 @@ class Extractor:
 
     def __reduce__(self) -> tuple:
         """Another machine loads the model itself."""
-        return Extractor.repeating, (self.modality, self.origin)
+        return Extractor.from_origin, (self.modality, self.origin)
 
-    def __call__(self, clips: Sequence[Clip]) -> list[Result]:
-        with self._enough_memory():
-            if isinstance(self.encoder, AudioEncoder):
-                return list(self._audio(self.encoder, clips))
-            return list(self._video(self.encoder, clips))
+    def __call__(self, clips: Sequence[Clip]) -> list[Encoded]:
+        encoder, results = self.encoder, []
+        decoded = zip(clips, self._decode(f"decode_{self.modality}", clips), strict=True)
+        while group := list(islice(decoded, encoder.group_size)):
+            good = [(clip, one) for clip, one in group if not isinstance(one, BadClip)]
+            with self._enough_memory():
+                annotations = [clip.annotations for clip, _ in good]
+                encoded = iter(encoder.encode([one for _, one in good], annotations))
+            for _, one in group:
+                is_bad = isinstance(one, BadClip)
+                results.append(self._bad(one) if is_bad else self._checked(*next(encoded)))
+        return results
 
     def were_misread(self, clips: Sequence[Clip]) -> list[bool]:
         """For each clip, whether the features that format 1 holds for it have to be made again."""
-        calls = [(clip.path, *self._decoding_options) for clip in clips]
-        verdicts = self.decoders.map(f"was_{self.modality}_misread", calls)
+        verdicts = self._decode(f"was_{self.modality}_misread", clips)
         return [verdict is not False for verdict in verdicts]
+
+    def _decode(self, function: str, clips: Sequence[Clip]) -> Iterator[Any]:
+        calls = [(clip.path, *self.encoder.decoding_options) for clip in clips]
+        return self.decoders.map(function, calls, ahead=self.encoder.group_size - 1)
 
     def _enough_memory(self) -> AbstractContextManager:
         return enough_memory(
@@ -78,31 +82,10 @@ class Extractor:
             "The clips that are done are kept"
         )
 
-    @property
-    def _decoding_options(self) -> tuple:
-        if isinstance(self.encoder, AudioEncoder):
-            return ()
-        return self.encoder.settings.fps, SIDE, self.encoder.cell
-
-    def _audio(self, encoder: AudioEncoder, clips: Sequence[Clip]) -> Iterator[Result]:
-        decoded = self.decoders.map("decode_audio", [(c.path,) for c in clips], AUDIO_GROUP)
-        while group := list(islice(decoded, AUDIO_GROUP)):
-            encoded = iter(encoder([one for one in group if not isinstance(one, BadClip)]))
-            for one in group:
-                yield self._bad(one) if isinstance(one, BadClip) else self._checked(next(encoded))
-
-    def _video(self, encoder: VideoEncoder, clips: Sequence[Clip]) -> Iterator[Result]:
-        calls = [(clip.path, *self._decoding_options) for clip in clips]
-        for clip, one in zip(clips, self.decoders.map("decode_video", calls), strict=True):
-            if isinstance(one, BadClip):
-                yield self._bad(one)
-            else:
-                yield self._checked(*encoder(one, clip.annotations))
-
-    def _checked(self, frames: np.ndarray, note: str = "") -> Result:
+    def _checked(self, frames: np.ndarray, note: str = "") -> Encoded:
         if np.isfinite(frames).all():
             return frames, note
         return self._bad(BadClip("corrupt: its features are not finite"))
 
-    def _bad(self, cause: BadClip) -> Result:
+    def _bad(self, cause: BadClip) -> Encoded:
         return np.zeros((0, self.encoder.width), np.float16), str(cause)

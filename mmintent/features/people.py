@@ -6,9 +6,10 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForObjectDetection, ResNetConfig
 
-from mmintent.devices import best_device, loading_pretrained
 from mmintent.errors import UserError
 from mmintent.features.settings import describe_model
+from mmintent.runtime.devices import best_device
+from mmintent.runtime.pretrained import loading_pretrained
 
 CONFIDENCE = 0.7
 # DETR learned on larger pictures. At the encoders' size, its boxes cut through heads.
@@ -62,7 +63,7 @@ def follow_one(people: list[np.ndarray]) -> list[np.ndarray | None]:
     return chosen
 
 
-def carry(known: dict[int, Any], numbers: np.ndarray) -> np.ndarray:
+def interpolate_boxes(known: dict[int, Any], numbers: np.ndarray) -> np.ndarray:
     """A box for each of the frames `numbers`, moved evenly between those that are `known`."""
     places = sorted(known)
     edges = np.array([known[place] for place in places]).T

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmintent.errors import UserError, some, suggest
+from mmintent.errors import UserError, list_briefly, suggest
+from mmintent.runtime.pretrained import loading_pretrained, resolve_model_path
 
 AUDIO_TYPES = ("wav2vec2", "wavlm", "whisper")
 VIDEO_TYPES = ("dinov2", "resnet", "swin")
@@ -61,7 +62,7 @@ def find_preset(name: str) -> Preset:
 def audio_settings(
     preset: Preset, model: str | Path | None, layer: int | None, stride: int | None
 ) -> AudioSettings:
-    model = located(model or preset.audio)
+    model = resolve_model_path(model or preset.audio)
     kind, depth = describe_model(model, "--audio", AUDIO_TYPES)
     usual = depth if preset.last_layer else max(1, int(depth * BEST_DEPTH[kind]))
     layer = usual if layer is None else layer
@@ -75,28 +76,22 @@ def audio_settings(
 def video_settings(
     preset: Preset, model: str | Path | None, fps: float | None, detector: str
 ) -> VideoSettings:
-    model = located(model or preset.video)
+    model = resolve_model_path(model or preset.video)
     describe_model(model, "--video", VIDEO_TYPES)
     if fps is not None and not 0 < fps <= 60:
         raise UserError(f"--fps {fps:g}: give a number above 0, up to 60.")
-    detector = "none" if detector.lower() == "none" else located(detector)
+    detector = "none" if detector.lower() == "none" else resolve_model_path(detector)
     return VideoSettings(model, float(fps or preset.fps), detector)
-
-
-def located(model: str | Path) -> str:
-    """A hub name as it is, and a folder by its full path, so that it is found from anywhere."""
-    folder = Path(model).expanduser()
-    return str(folder.resolve() if folder.is_dir() else model)
 
 
 def describe_model(model: str, option: str, kinds: tuple[str, ...]) -> tuple[str, int]:
     """Its kind, which must be one of `kinds`, and its number of layers."""
     from transformers import AutoConfig
 
-    from mmintent.devices import loading_pretrained
-
     with loading_pretrained(model, option):
         config = AutoConfig.from_pretrained(model)
     if config.model_type not in kinds:
-        raise UserError(f"{model} is a {config.model_type} model. {option} takes: {some(kinds)}.")
+        raise UserError(
+            f"{model} is a {config.model_type} model. {option} takes: {list_briefly(kinds)}."
+        )
     return config.model_type, getattr(config, "num_hidden_layers", 0)

@@ -7,20 +7,21 @@ import numpy as np
 import torch
 from transformers import AutoProcessor, WhisperForConditionalGeneration
 
-from mmintent import workspace
-from mmintent.console import progress
-from mmintent.devices import (
-    best_device,
-    enough_memory,
+from mmintent.features.clips import SAMPLE_RATE, BadClip, windows
+from mmintent.features.settings import describe_model
+from mmintent.features.workers import Decoders
+from mmintent.files import atomic
+from mmintent.language.text import clean_text
+from mmintent.runtime import workspace
+from mmintent.runtime.console import progress
+from mmintent.runtime.devices import best_device, enough_memory
+from mmintent.runtime.pretrained import (
     loading_pretrained,
     quiet_transformers,
+    resolve_model_path,
     weights_digest,
 )
-from mmintent.features.clips import SAMPLE_RATE, BadClip, windows
-from mmintent.features.settings import describe_model, located
-from mmintent.features.workers import Decoders
 from mmintent.store.features import clip_digest
-from mmintent.text import clean_text
 
 # Twice what fast speech needs. Without a limit, Whisper can repeat itself for a long time on noise.
 TOKENS_A_SECOND = 12
@@ -33,7 +34,7 @@ REVISION = 2
 
 class Transcriber:
     def __init__(self, name: str) -> None:
-        name = located(name)
+        name = resolve_model_path(name)
         describe_model(name, "--transcriber", ("whisper",))
         with loading_pretrained(name, "--transcriber"):
             model = WhisperForConditionalGeneration.from_pretrained(name, dtype=torch.float32)
@@ -48,18 +49,18 @@ class Transcriber:
                 yield samples if isinstance(samples, BadClip) else self._transcript(samples)
                 advance(done)
 
-    def remembering(self, paths: Sequence[str]) -> list[str | BadClip]:
+    def transcribe_with_cache(self, paths: Sequence[str]) -> list[str | BadClip]:
         """As a call, but each transcript is kept in the workspace, so a long job resumes."""
         folder = workspace.home() / "cache" / f"transcripts-{REVISION}-{weights_digest(self.model)}"
         kept = {path: folder / f"{clip_digest(path)}.txt" for path in paths}
         bad = {}
-        with workspace.exclusive(folder, wait=True):
+        with atomic.exclusive(folder, wait=True):
             waiting = [path for path, file in kept.items() if not file.exists()]
             for path, text in zip(waiting, self(waiting), strict=True):
                 if isinstance(text, BadClip):
                     bad[path] = text
                 else:
-                    with workspace.replacing_file(kept[path]) as draft:
+                    with atomic.replacing_file(kept[path]) as draft:
                         draft.write_text(text, encoding="utf-8")
         return [bad.get(path) or kept[path].read_text(encoding="utf-8") for path in paths]
 

@@ -1,6 +1,6 @@
 """Image encoders, whose last feature map is pooled over the speaker's box."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -9,49 +9,52 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers import AutoModel
 
-from mmintent.devices import (
+from mmintent.features.clips import Frames
+from mmintent.features.encoder import Annotations, Encoded
+from mmintent.features.people import PersonDetector, follow_one, interpolate_boxes, key_frames
+from mmintent.features.settings import VideoSettings
+from mmintent.runtime.devices import (
     best_device,
     encoding_precision,
-    loading_pretrained,
+    for_device,
     varying_length_attention,
-    weights_digest,
 )
-from mmintent.features.clips import Frames
-from mmintent.features.people import PersonDetector, carry, follow_one, key_frames
-from mmintent.features.settings import VideoSettings
+from mmintent.runtime.pretrained import loading_pretrained, weights_digest
 
 # A frame's shorter side. All three kinds of encoder, and the detector, take ImageNet's statistics.
 SIDE = 224
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
-BATCH_FRAMES = {"cpu": 4, "gpu": 64}
 # RoIAlign's 7x7 bins, sampled 2x2 each.
 SAMPLES = 14
 FACELESS = "faceless: nobody was found, so the whole frame is used"
 
-# By frame number, in the clip's own pixels.
-Annotations = Mapping[int, list[float]]
-
 
 class VideoEncoder:
+    modality, group_size = "video", 1
+
     def __init__(self, settings: VideoSettings) -> None:
         with loading_pretrained(settings.model, "--video"):
             self.model = AutoModel.from_pretrained(settings.model, dtype=torch.float32).eval()
         self.settings, self.device, config = settings, best_device(), self.model.config
         self.weights = weights_digest(self.model)
         self.model.to(self.device)
-        self.batch_frames = BATCH_FRAMES["cpu" if self.device.type == "cpu" else "gpu"]
+        self.batch_frames = for_device(self.device, cpu=4, gpu=64)
         if config.model_type == "resnet":
             self.width, self.cell = config.hidden_sizes[-1], 2 ** (len(config.depths) + 1)
         else:
             merges = len(config.depths) - 1 if config.model_type == "swin" else 0
             self.width, self.cell = config.hidden_size, config.patch_size * 2**merges
+        self.decoding_options: tuple = (settings.fps, SIDE, self.cell)
+
+    def encode(self, clips: Sequence[Frames], annotations: Sequence[Annotations]) -> list[Encoded]:
+        return list(map(self, clips, annotations))
 
     @cached_property
     def detector(self) -> PersonDetector:
         return PersonDetector(self.settings.detector)
 
     @torch.inference_mode()
-    def __call__(self, frames: Frames, annotations: Annotations) -> tuple[np.ndarray, str]:
+    def __call__(self, frames: Frames, annotations: Annotations) -> Encoded:
         """(frames, width) in float16, and a note if nobody was found."""
         boxes, note = self.boxes(frames, annotations)
         pooled = [
@@ -73,7 +76,7 @@ class VideoEncoder:
             chosen = zip(frames.numbers[keys], follow_one(people), strict=True)
             known = {at: box for at, box in chosen if box is not None}
             note = "" if known else FACELESS
-        return carry(known or {0: (0, 0, 1, 1)}, frames.numbers), note
+        return interpolate_boxes(known or {0: (0, 0, 1, 1)}, frames.numbers), note
 
     def _batches(self, places: np.ndarray) -> list[np.ndarray]:
         return np.split(places, range(self.batch_frames, len(places), self.batch_frames))

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from mmintent.console import notice
-from mmintent.errors import UserError, some
-from mmintent.inference.corpus_rows import Rows, how_to_add, join_features
+from mmintent.batches.corpus_rows import how_to_add, join_features
+from mmintent.batches.utterances import Utterances
+from mmintent.errors import UserError, list_briefly
 from mmintent.inference.decisions import score
 from mmintent.inference.leaks import learned_rows
-from mmintent.inference.trained import Trained
-from mmintent.metrics import Scores, over_seeds, without_copies
+from mmintent.inference.trained import TrainedModel
+from mmintent.language.text import name_key
+from mmintent.runtime.console import notice
+from mmintent.stats.metrics import Scores, over_seeds, without_copies
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, feature_sets
 from mmintent.store.run import Run, open_run
-from mmintent.text import name_key
 
 SPLITS = ("validation", "test")
 
@@ -27,18 +28,25 @@ def evaluate(
     shuffle: str | None = None,
     ensemble: bool = False,
 ) -> dict[str, Any]:
-    """Scores every seed on the validation and test splits, in the form of `metrics.json`.
+    """Scores a run on the validation and test splits.
 
-    On an edited corpus or another one, rows that the run learned from are left out. The result
-    counts them under `left_out`, and the scored ones under `rows`.
+    On an edited corpus or another one, rows that the run learned from are left out.
 
-    `shuffle` names a modality to deal out among the rows at random. The fall in the scores shows
-    how much the model relies on it. `ensemble` scores the seeds as one model.
+    Args:
+        run: A `Run`, its folder, or its folder's name in the workspace.
+        corpus: The corpus to score on. By default, the run's own, as it now is.
+        shuffle: A modality to deal out among the rows at random. The fall in the scores shows how
+            much the model relies on it.
+        ensemble: Whether to score all seeds as one model.
+
+    Returns:
+        The scores in the form of `metrics.json`, with the scored rows counted under `rows` and the
+        others under `left_out`.
     """
     run = open_run(run)
     if shuffle and shuffle not in run.config.modalities:
         raise UserError(
-            f"This run has no {shuffle} to shuffle: it uses {some(run.config.modalities)}."
+            f"This run has no {shuffle} to shuffle: it uses {list_briefly(run.config.modalities)}."
         )
     data = open_corpus(corpus or run.config.corpus)
     features = {name: _matching_features(run, data, name) for name in run.manifest.features}
@@ -58,11 +66,11 @@ def evaluate(
     is_fresh = ~is_learned["test"][chosen["test"]]
 
     def scores(seeds: list[int]) -> dict[str, Scores]:
-        trained, labels = Trained.load(run, seeds), run.manifest.labels
+        trained, labels = TrainedModel.load(run, seeds), run.manifest.labels
         found: dict[str, Scores] = {"validation": {}, "fresh": {}}
         for split, rows in splits.items():
             rows = _shuffled(rows, shuffle, seeds[0]) if shuffle else rows
-            logits = trained.logits(rows.examples(trained.encoder))
+            logits = trained.logits(rows)
             found[split] = score(logits, targets[split], labels, trained.thresholds)
             if split == "test" and is_fresh.any():
                 fresh_targets = targets[split][is_fresh]
@@ -118,15 +126,14 @@ def _in_run_labels(run: Run, corpus: Corpus, targets: np.ndarray) -> np.ndarray:
             known[new] = known[old]
     mapped = np.array([known.get(name_key(name), -1) for name in corpus.labels.names])[targets]
     if unknown := [corpus.labels.names[index] for index in np.unique(targets[mapped < 0])]:
-        raise UserError(f"{corpus.name} has labels that this run cannot predict: {some(unknown)}.")
+        raise UserError(
+            f"{corpus.name} has labels that this run cannot predict: {list_briefly(unknown)}."
+        )
     return mapped
 
 
-def _shuffled(rows: Rows, modality: str, seed: int) -> Rows:
-    order = np.random.default_rng(seed).permutation(len(rows.ids))
+def _shuffled(rows: Utterances, modality: str, seed: int) -> Utterances:
+    dealt = rows.take(np.random.default_rng(seed).permutation(len(rows)))
     if modality == "text":
-        texts, contexts = [rows.texts[at] for at in order], [rows.contexts[at] for at in order]
-        return replace(rows, texts=texts, contexts=contexts)
-    track = rows.media[modality]
-    dealt = replace(track, frames=[track.frames[at] for at in order])
-    return replace(rows, media=rows.media | {modality: dealt})
+        return replace(rows, texts=dealt.texts, contexts=dealt.contexts)
+    return replace(rows, media=rows.media | {modality: dealt.media[modality]})

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmintent import workspace
-from mmintent.console import notice
 from mmintent.errors import UserError
+from mmintent.files.tables import read_table
+from mmintent.language.text import text_key
+from mmintent.runtime import workspace
+from mmintent.runtime.console import notice
 from mmintent.schema import SPLITS
 from mmintent.store.corpus import Corpus, is_prepared, open_corpus, open_format_1_copy
 from mmintent.store.features import FeatureSet, open_features
@@ -16,8 +18,6 @@ from mmintent.store.run import Run
 from mmintent.store.utterances import default_path
 from mmintent.synthetic.filtering import COLUMNS, ORIGIN_COLUMNS
 from mmintent.synthetic.tracing import trace_demonstrations
-from mmintent.tables import read_table
-from mmintent.text import text_key
 
 SCORED = ("validation", "test")
 
@@ -103,7 +103,7 @@ def _recall(run: Run, origin: Corpus, features: dict[str, FeatureSet]) -> Learne
 
 
 def _all_but_its_own(run: Run, data: Corpus) -> dict[str, np.ndarray]:
-    """With no way to tell what was learned, only the rows that the run held out are safe."""
+    """Marks every row as learned but the run's own test rows, for a run that recorded nothing."""
     if data.manifest.fingerprint == run.manifest.identity["corpus"]:
         return {split: np.zeros(len(data.splits[split]), bool) for split in SCORED}
     notice(

@@ -1,20 +1,21 @@
 """`predict`: from words or a clip to an intent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmintent.console import notice, progress
-from mmintent.errors import UserError, some
+from mmintent.batches.context import earlier_turns
+from mmintent.batches.utterances import Track, Utterances
+from mmintent.errors import UserError, list_briefly
 from mmintent.features.settings import TRANSCRIBER
-from mmintent.inference.context import Turn, earlier_turns
 from mmintent.inference.decisions import decide, label_of, merit
-from mmintent.inference.examples import Examples, Track
-from mmintent.inference.inputs import Inputs, Texts, Utterance, as_texts, gather
-from mmintent.inference.trained import Trained
+from mmintent.inference.inputs import Inputs, Texts, as_texts, gather
+from mmintent.inference.trained import TrainedModel
+from mmintent.runtime.console import notice, progress
+from mmintent.schema import Row
 from mmintent.store.run import CONFIG, Run, open_run
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ GROUP = 256
 
 @dataclass
 class Prediction:
+    """The answer for one input."""
+
     text: str
     # An intent's name, the out-of-scope label, or a number for a regression run.
     # None if the input could not be used, and then `notes` says why.
@@ -40,7 +43,7 @@ class Prediction:
 
 
 class Predictor:
-    """Loads a run once: `seed`, the `ensemble` of all, or else the best on validation."""
+    """A run that is loaded once, to be called many times."""
 
     def __init__(
         self,
@@ -49,6 +52,15 @@ class Predictor:
         transcriber: str = TRANSCRIBER,
         ensemble: bool = False,
     ) -> None:
+        """Loads the run.
+
+        Args:
+            run: A `Run`, its folder, or its folder's name in the workspace.
+            seed: The seed to use. By default, the one that did best on validation.
+            transcriber: The Whisper model that writes down the words of a clip that comes without
+                them.
+            ensemble: Whether to average all seeds.
+        """
         self.run, self._transcriber_name = open_run(run), transcriber
         sets = self.run.manifest.features
         if imported := " and ".join(name for name, info in sets.items() if info.is_imported):
@@ -66,26 +78,31 @@ class Predictor:
         self.seed = best if seed is None else seed
         if self.seed not in seeds:
             raise UserError(
-                f"{self.run.folder} has no seed {seed}. It has {some(list(seeds), 20)}."
+                f"{self.run.folder} has no seed {seed}. It has {list_briefly(list(seeds), 20)}."
             )
         if ensemble and seed is not None:
             raise UserError("An ensemble takes every seed. Drop --seed or --ensemble.")
-        self._trained = Trained.load(self.run, list(seeds) if ensemble else [self.seed])
+        self._trained = TrainedModel.load(self.run, list(seeds) if ensemble else [self.seed])
 
     def __call__(
         self, clips: Inputs = (), *, text: Texts = None, context: Texts = None
     ) -> list[Prediction]:
-        """`clips` are files, folders or tables, of which a `DataFrame` or a `Dataset` is one.
+        """Names the intent of texts or clips.
 
-        A clip without a text is transcribed.
+        Args:
+            clips: Clips, folders of clips or tables, of which a `DataFrame` or a `Dataset` is one.
+            text: One utterance or several. With clips, the words of each; without them it is
+                transcribed.
+            context: The dialogue's earlier turns, oldest first, for a run with `text.context`.
 
-        `context` is the dialogue's earlier turns, in order, for a run with `text.context`.
+        Returns:
+            One prediction for each clip, row or text, in order.
         """
-        return self.of(gather(clips, text), context)
+        return self.predict_rows(gather(clips, text), context)
 
-    def of(self, utterances: list[Utterance], context: Texts = None) -> list[Prediction]:
+    def predict_rows(self, inputs: list[Row], context: Texts = None) -> list[Prediction]:
         media = " and ".join(self.run.manifest.features)
-        if media and not any(one.clip("audio") for one in utterances):
+        if media and not any(one.clip("audio") for one in inputs):
             raise UserError(
                 f"{self.run.folder} needs {media} as well as the words. Give it a clip: "
                 f"mmintent predict {self.run.folder} CLIP"
@@ -94,25 +111,24 @@ class Predictor:
         if given and not count:
             raise UserError(f"{self.run.folder} was trained without text.context. Drop --context.")
         predictions = [
-            Prediction(one.text, source=one.source, place=one.place) for one in utterances
+            Prediction(one.text, source=one.id or None, place=one.place or None) for one in inputs
         ]
-        self._transcribe(utterances, predictions)
+        self._transcribe(inputs, predictions)
         turns = (
-            Turn(said.text, one.dialogue_id, one.turn, one.speaker)
-            for one, said in zip(utterances, predictions, strict=True)
+            replace(one, text=said.text) for one, said in zip(inputs, predictions, strict=True)
         )
         contexts = earlier_turns(turns, count, self.run.manifest.marks_speakers, given)
-        with progress("Predicting", len(utterances)) as advance:
-            for first in range(0, len(utterances), GROUP):
+        with progress("Predicting", len(inputs)) as advance:
+            for first in range(0, len(inputs), GROUP):
                 part = slice(first, first + GROUP)
-                self._decide(utterances[part], contexts[part], predictions[part])
-                advance(min(part.stop, len(utterances)))
+                self._decide(inputs[part], contexts[part], predictions[part])
+                advance(min(part.stop, len(inputs)))
         return predictions
 
     def _decide(
-        self, utterances: list[Utterance], contexts: list[list[str]], predictions: list[Prediction]
+        self, inputs: list[Row], contexts: list[list[str]], predictions: list[Prediction]
     ) -> None:
-        frames = {name: self._frames(name, utterances, predictions) for name in self._extractors}
+        frames = {name: self._frames(name, inputs, predictions) for name in self._extractors}
         # As in training: a row without features is left blank only if the run learned that way.
         takes_blanks = self.run.config.train.missing_features == "blank"
         usable = [
@@ -128,23 +144,23 @@ class Predictor:
         }
         texts, labels = [predictions[at].text for at in usable], self.run.manifest.labels
         trained, contexts = self._trained, [contexts[at] for at in usable]
-        logits = trained.logits(Examples.from_texts(trained.encoder, texts, None, media, contexts))
+        logits = trained.logits(Utterances(texts, contexts, media))
         decisions = decide(logits, labels, trained.thresholds)
-        scores = (logits / trained.temperature).softmax(-1).tolist()
+        scores = trained.probabilities(logits).tolist()
         for at, decision, row in zip(usable, decisions, scores, strict=True):
             ranked = sorted(zip(labels.names, row, strict=False), key=lambda pair: -pair[1])
             predictions[at].label, predictions[at].scores = label_of(decision, labels), dict(ranked)
 
-    def _transcribe(self, utterances: list[Utterance], predictions: list[Prediction]) -> None:
+    def _transcribe(self, inputs: list[Row], predictions: list[Prediction]) -> None:
         wordless = []
-        for at, one in enumerate(utterances):
+        for at, one in enumerate(inputs):
             if not one.text and one.clip("audio"):
                 wordless.append(at)
             elif not one.text:
                 predictions[at].notes.append("text: blank, and no clip is named")
         if not wordless:
             return
-        heard = self._transcriber([utterances[at].clip("audio") for at in wordless])
+        heard = self._transcriber([inputs[at].clip("audio") for at in wordless])
         for at, text in zip(wordless, heard, strict=True):
             if isinstance(text, str):
                 predictions[at].text = text
@@ -152,11 +168,11 @@ class Predictor:
                 predictions[at].notes.append(f"text: {text}")
 
     def _frames(
-        self, modality: str, utterances: list[Utterance], predictions: list[Prediction]
+        self, modality: str, inputs: list[Row], predictions: list[Prediction]
     ) -> list[np.ndarray]:
         from mmintent.features.extractor import Clip
 
-        results = self._extractors[modality]([Clip(one.clip(modality)) for one in utterances])
+        results = self._extractors[modality]([Clip(one.clip(modality)) for one in inputs])
         for prediction, (_, note) in zip(predictions, results, strict=True):
             if note:
                 prediction.notes.append(f"{modality}: {note}")
@@ -169,7 +185,7 @@ class Predictor:
         from mmintent.features.extractor import Extractor
 
         sets = self.run.manifest.features.items()
-        return {modality: Extractor.repeating(modality, info.origin) for modality, info in sets}
+        return {modality: Extractor.from_origin(modality, info.origin) for modality, info in sets}
 
     @cached_property
     def _transcriber(self) -> "Transcriber":
@@ -188,6 +204,20 @@ def predict(
     ensemble: bool = False,
     transcriber: str = TRANSCRIBER,
 ) -> list[Prediction]:
-    """One prediction for each clip, row or text. To predict many times, keep a `Predictor`."""
-    utterances = gather(clips, text)
-    return Predictor(run, seed, transcriber, ensemble).of(utterances, context)
+    """Names the intent of texts or clips. To predict many times, keep a `Predictor`.
+
+    Args:
+        run: A `Run`, its folder, or its folder's name in the workspace.
+        clips: Clips, folders of clips or tables, of which a `DataFrame` or a `Dataset` is one.
+        text: One utterance or several. With clips, the words of each; without them it is
+            transcribed.
+        context: The dialogue's earlier turns, oldest first, for a run with `text.context`.
+        seed: The seed to use. By default, the one that did best on validation.
+        ensemble: Whether to average all seeds.
+        transcriber: The Whisper model that writes down the words of a clip that comes without them.
+
+    Returns:
+        One prediction for each clip, row or text, in order.
+    """
+    inputs = gather(clips, text)
+    return Predictor(run, seed, transcriber, ensemble).predict_rows(inputs, context)

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmintent.devices import varying_length_attention
+from mmintent.runtime.devices import varying_length_attention
 from mmintent.schema import Labels
 
 
@@ -52,8 +52,7 @@ class Problem:
 
     @property
     def outputs(self) -> int:
-        """One for regression. Out of scope is the last label, and has no output of its own."""
-        return max(1, len(self.labels.names) - bool(self.labels.out_of_scope))
+        return self.labels.outputs
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         logits = logits.float()

@@ -1,30 +1,29 @@
-"""Finds a method by name: `sdif-da` is `methods/sdif_da.py`, with its `Settings` and `Model`."""
+"""Finds a method by name: `sdif-da` is `methods/sdif_da.py`, with its `Settings` and `Model`.
+
+A `Model` is either a torch `Method`, which the gradient loop trains, or `SelfFitting`.
+"""
 
 import importlib
-import pkgutil
 from dataclasses import asdict, replace
 from types import ModuleType
+from typing import Any
 
-from mmintent.config import Config, load_settings
+from mmintent.config import Config
 from mmintent.errors import UserError, suggest
+from mmintent.files.recipes import method_names
+from mmintent.files.typed import load_dataclass
 from mmintent.models import methods
-from mmintent.models.interface import Method, Problem
-from mmintent.models.text_encoder import TextEncoder
-
-
-def method_names() -> list[str]:
-    return [module.name.replace("_", "-") for module in pkgutil.iter_modules(methods.__path__)]
+from mmintent.models.classifier import Classifier
+from mmintent.store.run import Run
 
 
 def resolve_method(config: Config) -> Config:
     """`config` with every setting of its method checked and filled in."""
-    module = _module(config.method)
-    settings = load_settings(module.Settings, config.model, prefix="model.")
-    modalities = getattr(module, "MODALITIES", config.modalities)
-    return replace(config, model=asdict(settings), modalities=modalities)
+    modalities = getattr(_module(config.method), "MODALITIES", config.modalities)
+    return replace(config, model=asdict(method_settings(config)), modalities=modalities)
 
 
-def model_class(config: Config) -> type[Method]:
+def model_class(config: Config) -> Any:
     return _module(config.method).Model
 
 
@@ -32,14 +31,25 @@ def settings_class(config: Config) -> type:
     return _module(config.method).Settings
 
 
+def method_settings(config: Config) -> Any:
+    return load_dataclass(settings_class(config), config.model, prefix="model.")
+
+
 def method_revision(config: Config) -> int:
     """A method raises its `REVISION` when the same settings would train another model."""
     return getattr(_module(config.method), "REVISION", 1)
 
 
-def build_model(config: Config, text: TextEncoder, problem: Problem) -> Method:
-    module = _module(config.method)
-    return module.Model(text, problem, load_settings(module.Settings, config.model, "model."))
+def fits_itself(config: Config) -> bool:
+    return hasattr(model_class(config), "fit")
+
+
+def load_classifier(run: Run, seed: int) -> Classifier:
+    if fits_itself(run.config):
+        return model_class(run.config).load(run, seed)
+    from mmintent.models.neural import NeuralClassifier
+
+    return NeuralClassifier.load(run, seed)
 
 
 def _module(method: str) -> ModuleType:

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer
 
 from mmintent.config import Text
-from mmintent.devices import best_device, loading_pretrained
+from mmintent.language.text import without_all_caps
 from mmintent.models import cloze
 from mmintent.models.interface import Steps
 from mmintent.models.layers import masked_mean
-from mmintent.text import without_all_caps
+from mmintent.runtime.devices import best_device
+from mmintent.runtime.pretrained import loading_pretrained
 
 
 class TextEncoder(nn.Module):

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from mmintent import workspace
 from mmintent.config import as_plain, flatten
 from mmintent.errors import UserError
-from mmintent.metrics import confusion_matrix, of_predictions, over_seeds
+from mmintent.files.digests import short_digest
 from mmintent.reporting.shared_rows import Predictions, shared_rows
 from mmintent.schema import Labels
+from mmintent.stats.metrics import f1_by_class, of_predictions, over_seeds
 from mmintent.store.run import Run, open_run
 from mmintent.store.suite import read_suite
 
@@ -23,7 +23,7 @@ TRAINING_ROWS = ("corpus", "train.fraction", "train.subset_seed", "train.out_of_
 
 
 @dataclass(eq=False)
-class Entry:
+class ReportedRun:
     run: Run
     title: str = ""
     # The title without the fraction of train: one line of the low-resource curve.
@@ -76,11 +76,24 @@ class Entry:
         return (truth == predicted).astype(float) if self.labels.names else abs(truth - predicted)
 
     @cached_property
-    def confusions(self) -> np.ndarray:
-        """(seeds, true class, predicted class)."""
+    def confusion(self) -> np.ndarray:
+        """(true class, predicted class), added up over the seeds."""
+        from sklearn.metrics import confusion_matrix
+
+        truth, predicted = (classes.ravel() for classes in self._classes)
+        return confusion_matrix(truth, predicted, labels=range(len(self.labels.names)))
+
+    @cached_property
+    def f1_by_seed(self) -> np.ndarray:
+        """(seeds, classes)."""
+        pairs = zip(*self._classes, strict=True)
+        return np.array([f1_by_class(*pair, len(self.labels.names)) for pair in pairs])
+
+    @cached_property
+    def _classes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The true and the predicted class indices, each (seeds, test rows)."""
         index = np.vectorize({name: at for at, name in enumerate(self.labels.names)}.get)
-        pairs = zip(index(self._column("label")), index(self._column("prediction")), strict=True)
-        return np.stack([confusion_matrix(*pair, len(self.labels.names)) for pair in pairs])
+        return index(self._column("label")), index(self._column("prediction"))
 
     @property
     def labels(self) -> Labels:
@@ -97,17 +110,17 @@ class Entry:
 @dataclass
 class Group:
     title: str
-    entries: list[Entry]
+    entries: list[ReportedRun]
 
     @property
     def is_narrowed(self) -> bool:
         """Whether its runs are compared on the test rows that they share, not on all of theirs."""
         return self.entries[0].compared is not None
 
-    def before_edit(self, entry: Entry) -> Entry | None:
+    def before_edit(self, entry: ReportedRun) -> ReportedRun | None:
         """The latest earlier run that had the same settings as `entry`, and other data."""
 
-        def settings(one: Entry) -> dict[str, Any]:
+        def settings(one: ReportedRun) -> dict[str, Any]:
             return one.settings | {"corpus": None, "assist.data": bool(one.data[1])}
 
         in_order = sorted(self.entries, key=lambda one: one.run.manifest.edition)
@@ -115,11 +128,11 @@ class Group:
         alike = [e for e in earlier if e.data != entry.data and settings(e) == settings(entry)]
         return alike[-1] if alike else None
 
-    def control(self, entry: Entry) -> Entry | None:
+    def control(self, entry: ReportedRun) -> ReportedRun | None:
         """The `text` run that learned from the same rows, and is most like `entry` otherwise."""
         ours = entry.run.manifest.identity
 
-        def distance(other: Entry) -> tuple[bool, bool]:
+        def distance(other: ReportedRun) -> tuple[bool, bool]:
             theirs = other.run.manifest.identity
             return theirs["text.encoder"] != ours["text.encoder"], bool(theirs["assist.data"])
 
@@ -133,19 +146,19 @@ class Group:
 
 
 def group_runs(given: Sequence[str | Path | Run]) -> list[Group]:
-    entries: dict[Path, Entry] = {}
+    entries: dict[Path, ReportedRun] = {}
     for item in given:
         is_suite = (
             not isinstance(item, Run) and Path(item).suffix == ".json" and Path(item).is_file()
         )
-        for entry in _suite_entries(Path(str(item))) if is_suite else [Entry(open_run(item))]:
+        for entry in _suite_entries(Path(str(item))) if is_suite else [ReportedRun(open_run(item))]:
             entries.setdefault(entry.run.folder.resolve(), entry)
     if not entries:
         raise UserError("There is no run to report on.")
     by_rows = defaultdict(list)
     for entry in entries.values():
         rows = [(row["id"], row["text"], row["label"]) for row in entry.own_rows[0]]
-        by_rows[workspace.digest([entry.labels.names, rows])].append(entry)
+        by_rows[short_digest([entry.labels.names, rows])].append(entry)
     families: list[_Family] = []
     for members in by_rows.values():
         if not any(family.admit(members) for family in families):
@@ -165,14 +178,14 @@ def group_runs(given: Sequence[str | Path | Run]) -> list[Group]:
 class _Family:
     """Runs whose test rows overlap, as they do before and after an edit."""
 
-    def __init__(self, members: list[Entry]) -> None:
+    def __init__(self, members: list[ReportedRun]) -> None:
         self.corpus, self.rows = members[0].run.config.corpus, members[0].own_rows[0]
         self.shared = set(range(len(self.rows)))
         # For each run, where it has each of `rows`.
         self.places = dict.fromkeys(members, {at: at for at in self.shared})  # noqa: RUF024
         self.is_mixed = False
 
-    def admit(self, members: list[Entry]) -> bool:
+    def admit(self, members: list[ReportedRun]) -> bool:
         """Corpora of two names are taken for one only if they share most of a test split."""
         rows = members[0].own_rows[0]
         places = shared_rows(self.rows, rows)
@@ -191,7 +204,7 @@ class _Family:
         return self.is_mixed
 
 
-def _suite_entries(path: Path) -> list[Entry]:
+def _suite_entries(path: Path) -> list[ReportedRun]:
     entries = []
     for row, runs in read_suite(path).items():
         for column, run in runs.items():
@@ -200,11 +213,11 @@ def _suite_entries(path: Path) -> list[Entry]:
             fractions = {other.config.train.fraction for other in same_corpus}
             title = row if len(same_corpus) == 1 else f"{row}, {column}"
             series = row if len(fractions) > 1 else column if len(same_corpus) > 1 else title
-            entries.append(Entry(run, title, series))
+            entries.append(ReportedRun(run, title, series))
     return entries
 
 
-def _name(entries: list[Entry]) -> None:
+def _name(entries: list[ReportedRun]) -> None:
     """A run is its method, and the settings in which that method's runs differ."""
     editions = {entry.run.manifest.edition for entry in entries}
     for entry in entries:

@@ -7,8 +7,8 @@ import hashlib
 import re
 from pathlib import Path
 
-from mmintent import workspace
-from mmintent.errors import UserError, some
+from mmintent.errors import UserError, list_briefly
+from mmintent.files.digests import file_sha256
 
 _PAGE = b'name="generator" content="mmintent'
 _DIGESTS = re.compile(rb'name="mmintent-tables" content="([0-9a-f ]*)"')
@@ -24,7 +24,7 @@ def check_ours(page: Path, tables: list[Path]) -> list[str]:
     """Refuses if any of the files is another's. Returns the digests of the tables that exist."""
     written = page.read_bytes() if page.is_file() else b""
     listed = _DIGESTS.search(written)
-    present = {path: workspace.file_sha256(path) for path in tables if path.exists()}
+    present = {path: file_sha256(path) for path in tables if path.exists()}
 
     def is_ours(path: Path) -> bool:
         if listed:
@@ -34,7 +34,7 @@ def check_ours(page: Path, tables: list[Path]) -> list[str]:
     taken = [page] if page.exists() and _PAGE not in written else []
     if taken := taken + [path for path in present if not is_ours(path)]:
         raise UserError(
-            f"{some(taken)} would be overwritten, and report did not leave it so. "
+            f"{list_briefly(taken)} would be overwritten, and report did not leave it so. "
             "Choose another --out."
         )
     return list(present.values())

@@ -9,11 +9,9 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
-from safetensors.numpy import load_file
 
-from mmintent.reporting.comparison import Entry, Group
+from mmintent.reporting.comparison import Group, ReportedRun
 from mmintent.reporting.results import scale
-from mmintent.store.run import SUBSPACES
 
 STYLE: Any = {
     "axes.spines.top": False,
@@ -28,7 +26,9 @@ STYLE: Any = {
 
 
 @matplotlib.rc_context(STYLE)
-def learning_curves(entry: Entry) -> str:
+def learning_curves(entry: ReportedRun) -> str | None:
+    if not all(figures.get("history") for figures in entry.seeds.values()):
+        return None
     figure = Figure(figsize=(9, 2.6))
     loss, merit = figure.subplots(1, 2)
     factor, _ = scale(entry.headline)
@@ -81,14 +81,14 @@ def low_resource_curves(group: Group) -> str | None:
 
 
 @matplotlib.rc_context(STYLE)
-def subspaces(entry: Entry) -> str | None:
-    folder = entry.run.seed_folder(next(iter(entry.seeds)))
-    paths = {moment: folder / SUBSPACES.format(moment=moment) for moment in ("before", "after")}
-    if not all(path.exists() for path in paths.values()):
+def subspaces(entry: ReportedRun) -> str | None:
+    seed = next(iter(entry.seeds))
+    stored = {moment: entry.run.subspaces(seed, moment) for moment in ("before", "after")}
+    if not all(stored.values()):
         return None
     figure = Figure(figsize=(9, 3.6))
-    for axes, (moment, path) in zip(figure.subplots(1, 2), paths.items(), strict=True):
-        named = dict(sorted(load_file(path).items()))
+    for axes, (moment, found) in zip(figure.subplots(1, 2), stored.items(), strict=True):
+        named = dict(sorted(found.items()))
         vectors = np.concatenate(list(named.values())).astype(np.float32)
         # On the unit sphere, since the contrastive loss compares directions.
         vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9

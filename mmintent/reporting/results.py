@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mmintent import workspace
-from mmintent.metrics import class_scores, of_predictions
-from mmintent.reporting.comparison import Entry, Group
-from mmintent.reporting.significance import paired_difference
-from mmintent.text import name_key
-from mmintent.yaml_files import read_yaml
+from mmintent.files.yaml_files import read_yaml
+from mmintent.language.text import name_key
+from mmintent.reporting.comparison import Group, ReportedRun
+from mmintent.runtime import workspace
+from mmintent.stats.metrics import of_predictions
+from mmintent.stats.significance import paired_difference
 
 PUBLISHED = workspace.BUNDLED / "published.yaml"
 UNSCALED = ("mae", "correlation")
@@ -37,7 +37,7 @@ def main_table(group: Group) -> Table:
         [
             entry.title,
             "+".join(entry.run.config.modalities),
-            Path(entry.run.config.text.encoder).name,
+            Path(entry.run.config.text.encoder).name if entry.run.has_encoder else "",
             str(len(entry.seeds)),
             *(_figure(entry, split, headline) for split in ("validation", "test")),
             _published(entry, published.get(entry.run.config.corpus, {})),
@@ -92,11 +92,10 @@ def metrics_table(group: Group) -> Table:
 
 def intents_table(group: Group) -> Table:
     first = group.entries[0]
-    support = first.confusions[0].sum(1)
+    support = first.confusion.sum(1) // len(first.seeds)
     # By name, since an edit can add or remove an intent.
     f1 = [
-        dict(zip(map(name_key, e.labels.names), _f1_by_seed(e).T, strict=True))
-        for e in group.entries
+        dict(zip(map(name_key, e.labels.names), e.f1_by_seed.T, strict=True)) for e in group.entries
     ]
     rows = [
         [name, str(support[at]), *(_mean_and_spread(100 * of[name_key(name)], 1) for of in f1)]
@@ -107,7 +106,7 @@ def intents_table(group: Group) -> Table:
     return Table(f"{group.title}: F1 for each intent", header, rows)
 
 
-def mistakes_table(entry: Entry) -> Table:
+def mistakes_table(entry: ReportedRun) -> Table:
     """Ranked over all seeds, so that a mistake every seed makes comes before one seed's whim."""
     rows = entry.predictions[0]
     if not entry.labels.names:
@@ -143,7 +142,7 @@ def scale(measure: str) -> tuple[int, int]:
     return (1, 3) if measure in UNSCALED else (100, 2)
 
 
-def _figure(entry: Entry, split: str, measure: str) -> str:
+def _figure(entry: ReportedRun, split: str, measure: str) -> str:
     return _over_seeds([seed[split] for seed in entry.summary["seeds"].values()], measure)
 
 
@@ -154,11 +153,7 @@ def _over_seeds(figures: list[dict[str, float]], measure: str) -> str:
     return _mean_and_spread([factor * seed[measure] for seed in figures], decimals)
 
 
-def _f1_by_seed(entry: Entry) -> np.ndarray:
-    return np.array([class_scores(confusion)["f1"] for confusion in entry.confusions])
-
-
-def _copies(entry: Entry) -> set[str]:
+def _copies(entry: ReportedRun) -> set[str]:
     return {row["id"] for row in entry.predictions[0]}.intersection(entry.run.manifest.test_copies)
 
 
@@ -167,7 +162,7 @@ def _mean_and_spread(values: Any, decimals: int) -> str:
     return f"{np.mean(values):.{decimals}f}{spread}"
 
 
-def _published(entry: Entry, figures: dict[str, Any]) -> str:
+def _published(entry: ReportedRun, figures: dict[str, Any]) -> str:
     config = entry.run.config
     if (
         config.train.fraction < 1
@@ -180,7 +175,7 @@ def _published(entry: Entry, figures: dict[str, Any]) -> str:
     return figures.get(measure, {}).get(config.method, "")
 
 
-def _against_control(entry: Entry, control: Entry | None) -> list[str]:
+def _against_control(entry: ReportedRun, control: ReportedRun | None) -> list[str]:
     if control is None:
         return ["", "", "no text-only run"]
     if control is entry:
@@ -188,7 +183,7 @@ def _against_control(entry: Entry, control: Entry | None) -> list[str]:
     return _against(entry, control)
 
 
-def _against(entry: Entry, control: Entry) -> list[str]:
+def _against(entry: ReportedRun, control: ReportedRun) -> list[str]:
     difference = paired_difference(entry.outcomes, control.outcomes)
     factor, decimals = scale(entry.headline)
     mean = f"{factor * difference.mean:+.{decimals}f}"
@@ -196,7 +191,8 @@ def _against(entry: Entry, control: Entry) -> list[str]:
         return [mean, "", "needs 2 seeds or more"]
     better = (difference.mean > 0) == (entry.headline == "accuracy")
     verdict = "within noise" if difference.p >= SIGNIFICANCE else "better" if better else "worse"
-    if control.run.manifest.identity["text.encoder"] != entry.run.manifest.identity["text.encoder"]:
+    encoders = {one.run.manifest.identity["text.encoder"] for one in (entry, control)}
+    if len(encoders) > 1 and entry.run.has_encoder:
         verdict += " (the control has another encoder)"
     p = f"{difference.p:.3f}" if difference.p >= 0.001 else "<0.001"
     return [f"{mean} ± {factor * difference.margin:.{decimals}f}", p, verdict]

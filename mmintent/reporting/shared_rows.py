@@ -3,8 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from mmintent.corpora.typos import is_rewording, is_typo
-from mmintent.text import name_key
+from mmintent.language.text import name_key
+from mmintent.language.typos import is_rewording, is_typo
 
 # A seed's `predictions.jsonl`.
 Predictions = list[dict[str, Any]]

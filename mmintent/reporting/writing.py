@@ -7,12 +7,12 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from mmintent import workspace
-from mmintent.console import notice
-from mmintent.errors import UserError, some
+from mmintent.errors import UserError, list_briefly
+from mmintent.files import atomic
 from mmintent.reporting import formats, plots, results
-from mmintent.reporting.comparison import Entry, Group, group_runs
+from mmintent.reporting.comparison import Group, ReportedRun, group_runs
 from mmintent.reporting.ownership import check_ours, digest_of
+from mmintent.runtime.console import notice
 from mmintent.store.run import CONFIG, Run
 from mmintent.version import __version__
 
@@ -22,7 +22,15 @@ SUFFIXES = (".md", ".tex", ".csv")
 
 
 def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path) -> list[Path]:
-    """`runs` are run folders, or the index files of suites. Returns the files that it wrote."""
+    """Compares runs on one self-contained page, and writes its tables beside it.
+
+    Args:
+        runs: One or several runs, their folders, or the index files of suites.
+        out: The `.html` file. The tables get its name, with `.md`, `.tex` and `.csv`.
+
+    Returns:
+        The page and the three tables.
+    """
     page = Path(out).expanduser()
     if page.suffix.lower() != ".html":
         raise UserError(f"--out {page} should end in .html")
@@ -30,7 +38,7 @@ def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path)
     check_ours(page, beside)
     groups = group_runs([runs] if isinstance(runs, str | Path | Run) else runs)
     if len(groups) > 1:
-        titles = some([group.title for group in groups], 10)
+        titles = list_briefly([group.title for group in groups], 10)
         notice(f"The runs have different test rows, and are compared only within: {titles}.")
 
     for group in (group for group in groups if group.is_narrowed):
@@ -42,12 +50,12 @@ def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path)
     contents = [
         write(tables) for write in (formats.markdown, formats.latex, formats.comma_separated)
     ]
-    with workspace.exclusive(page, wait=True):
+    with atomic.exclusive(page, wait=True):
         # The page goes first and lists the earlier tables too, so a kill leaves none disowned.
         digests = sorted({*check_ours(page, beside), *map(digest_of, contents)})
         html = template.render(sections=sections, version=__version__, digests=digests)
         for path, content in zip([page, *beside], [html, *contents], strict=True):
-            with workspace.replacing_file(path) as draft:
+            with atomic.replacing_file(path) as draft:
                 draft.write_bytes(content.encode())
     return [page, *beside]
 
@@ -70,7 +78,7 @@ def _section(group: Group) -> dict[str, Any]:
     }
 
 
-def _details(entry: Entry) -> dict[str, Any]:
+def _details(entry: ReportedRun) -> dict[str, Any]:
     return {
         "title": entry.title,
         "curves": plots.learning_curves(entry),
@@ -82,8 +90,8 @@ def _details(entry: Entry) -> dict[str, Any]:
     }
 
 
-def _confusion(entry: Entry) -> dict[str, Any]:
-    counts = entry.confusions.sum(0)
+def _confusion(entry: ReportedRun) -> dict[str, Any]:
+    counts = entry.confusion
     shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:CONFUSION_CLASSES])
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     return {

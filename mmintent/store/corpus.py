@@ -1,6 +1,5 @@
 """A prepared corpus: a `datasets` folder with a manifest, read here with pyarrow alone."""
 
-import json
 import shutil
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,14 +9,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mmintent import workspace
-from mmintent.errors import UserError, some
-from mmintent.sampling import stratified_subset
-from mmintent.schema import SPLITS, Labels, Row
+from mmintent.errors import UserError, list_briefly
+from mmintent.files import atomic
+from mmintent.files.json_files import decode_versioned
+from mmintent.files.yaml_files import read_yaml
+from mmintent.language.text import name_key, text_key
+from mmintent.runtime import workspace
+from mmintent.schema import SPLITS, Labels, Row, clip_of
+from mmintent.stats.sampling import stratified_subset
 from mmintent.store.history import History, read_history
 from mmintent.store.marks import words_mark
-from mmintent.text import name_key, text_key
-from mmintent.yaml_files import read_yaml
 
 FORMAT_VERSION = 2
 MANIFEST = "corpus.json"
@@ -83,6 +84,13 @@ class Corpus:
 
     def rows(self) -> list[Row]:
         """In the order of the source that they were last read from."""
+        by_id = {row.id: row for row in self.rows_by_split()}
+        # Format 1 kept no order, but numbered the rows of a table that had no ids.
+        order = self.history.places or sorted(by_id, key=lambda key: (len(key), key))
+        return [by_id[key] for key in order]
+
+    def rows_by_split(self) -> list[Row]:
+        """In the order of `column`."""
         names, places = self.labels.names, self.history.places
         ids = self.column("id")
         rows = map(
@@ -94,9 +102,7 @@ class Corpus:
             [split for split in SPLITS for _ in range(len(self.splits[split]))],
             *map(self.column, ("audio", "video", "speaker", "dialogue_id", "turn")),
         )
-        by_id = dict(zip(ids, rows, strict=True))
-        # Format 1 kept no order, but numbered the rows of a table that had no ids.
-        return [by_id[key] for key in places or sorted(ids, key=lambda key: (len(key), key))]
+        return list(rows)
 
     @cached_property
     def history(self) -> History:
@@ -108,9 +114,8 @@ class Corpus:
         return f"{description} at {place}" if place else description
 
     def clips(self, modality: str) -> list[str | None]:
-        """Each row's file for that modality. Without an audio file, the sound is the video's."""
-        pairs = zip(self.column(modality), self.column("video"), strict=True)
-        return [own or video for own, video in pairs]
+        """Each row's file for that modality."""
+        return list(map(clip_of, self.column(modality), self.column("video")))
 
     def boxes(self) -> dict[str, dict[int, list[float]]]:
         """The annotated speaker boxes, by row id and frame number."""
@@ -142,30 +147,30 @@ def prepared_names() -> list[str]:
 
 
 def is_prepared(name: str) -> bool:
-    return (workspace.current_folder(corpus_folder(name)) / MANIFEST).exists()
+    return (atomic.current_folder(corpus_folder(name)) / MANIFEST).exists()
 
 
 def open_corpus(name: str) -> Corpus:
     name = workspace.checked_name(name)
     if not is_prepared(name):
         source = "" if name in read_yaml(workspace.BUILT_IN_CORPORA) else " --source TABLE"
-        others = f" (it has {some(prepared_names(), 10)})" if prepared_names() else ""
+        others = f" (it has {list_briefly(prepared_names(), 10)})" if prepared_names() else ""
         raise UserError(
             f"There is no corpus {name} in {workspace.home()}{others}. "
             f"Run: mmintent prepare {name}{source}"
         )
-    return read_corpus(name, workspace.current_folder(corpus_folder(name)))
+    return read_corpus(name, atomic.current_folder(corpus_folder(name)))
 
 
 def keep_format_1_copy(corpus: Corpus) -> None:
-    """Runs and journals of that format do not record their rows, so only this copy can tell."""
+    """Copies a corpus in format 1 aside, since its runs and journals do not record their rows."""
     if corpus.manifest.format_version == 1:
-        with workspace.replacing_folder(_format_1_folder(corpus.name)) as draft:
+        with atomic.replacing_folder(_format_1_folder(corpus.name)) as draft:
             shutil.copytree(corpus.folder, draft, dirs_exist_ok=True)
 
 
 def open_format_1_copy(name: str) -> Corpus | None:
-    folder = workspace.current_folder(_format_1_folder(name))
+    folder = atomic.current_folder(_format_1_folder(name))
     return read_corpus(name, folder) if folder.exists() else None
 
 
@@ -175,12 +180,13 @@ def _format_1_folder(name: str) -> Path:
 
 def read_corpus(name: str, folder: Path) -> Corpus:
     path = folder / MANIFEST
-    manifest = workspace.decode_versioned(path.read_bytes(), Manifest, FORMAT_VERSION, path)
+    manifest = decode_versioned(path.read_bytes(), Manifest, FORMAT_VERSION, path)
     return Corpus(name, folder, manifest, {split: _read_split(folder / split) for split in SPLITS})
 
 
 def _read_split(folder: Path) -> pa.Table:
-    shards = json.loads((folder / "state.json").read_bytes())["_data_files"]
     # Not mapped, since Windows could then not replace the folder.
-    streams = (pa.ipc.open_stream((folder / shard["filename"]).read_bytes()) for shard in shards)
+    streams = (
+        pa.ipc.open_stream(path.read_bytes()) for path in sorted(folder.glob("data-*.arrow"))
+    )
     return pa.concat_tables(stream.read_all() for stream in streams)

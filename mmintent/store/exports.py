@@ -7,7 +7,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mmintent import workspace
+from mmintent.files.json_files import decode_versioned
 from mmintent.schema import Labels
 
 FORMAT_VERSION = 1
@@ -30,4 +30,4 @@ def read_export_note(path: Path) -> Labels | None:
     metadata = pq.read_schema(path).metadata if path.suffix.lower() == ".parquet" else None
     if not metadata or KEY not in metadata:
         return None
-    return workspace.decode_versioned(metadata[KEY], _Note, FORMAT_VERSION, path).labels
+    return decode_versioned(metadata[KEY], _Note, FORMAT_VERSION, path).labels

@@ -11,8 +11,11 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from mmintent import workspace
 from mmintent.errors import UserError, suggest
+from mmintent.files import atomic
+from mmintent.files.digests import file_sha256, short_digest
+from mmintent.files.json_files import decode_versioned
+from mmintent.runtime import workspace
 
 FORMAT_VERSION = 2
 DEFAULT = "default.txt"
@@ -42,7 +45,7 @@ class FeatureInfo:
 
     @property
     def identity(self) -> str:
-        return workspace.digest([self.origin, self.content, *["mended"] * self.was_mended])
+        return short_digest([self.origin, self.content, *["mended"] * self.was_mended])
 
     @property
     def is_imported(self) -> bool:
@@ -72,7 +75,7 @@ class FeatureSet:
         except pa.ArrowInvalid:
             raise UserError(f"{path} is damaged. Delete it, and make it again.") from None
         described = reader.schema.metadata[b"mmintent"]
-        self.info = workspace.decode_versioned(described, FeatureInfo, FORMAT_VERSION, path)
+        self.info = decode_versioned(described, FeatureInfo, FORMAT_VERSION, path)
         self._bytes_read = 0
         self.rows: dict[tuple[str, str], FeatureRow] = {}
         for number in range(reader.num_record_batches):
@@ -122,7 +125,7 @@ def feature_sets(corpus: str, modality: str) -> list[FeatureSet]:
 
 def make_default(path: Path) -> None:
     default = path.with_name(DEFAULT)
-    with workspace.exclusive(default, wait=True), workspace.replacing_file(default) as draft:
+    with atomic.exclusive(default, wait=True), atomic.replacing_file(default) as draft:
         draft.write_text(path.stem, encoding="utf-8")
 
 
@@ -130,11 +133,11 @@ def clip_digest(path: str | None, boxes: Mapping[int, Any] | None = None) -> str
     """A clip's identity, wherever it lies. Empty if there is no such file."""
     if not path or not Path(path).is_file():
         return ""
-    return workspace.digest([workspace.file_sha256(Path(path)), sorted((boxes or {}).items())])
+    return short_digest([file_sha256(Path(path)), sorted((boxes or {}).items())])
 
 
 def content_digest(rows: Iterable[FeatureRow]) -> str:
-    return workspace.digest(sorted((row.id, row.text, row.clip, len(row.frames)) for row in rows))
+    return short_digest(sorted((row.id, row.text, row.clip, len(row.frames)) for row in rows))
 
 
 def open_features(corpus: str, modality: str, name: str) -> FeatureSet:

@@ -7,7 +7,9 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from mmintent import workspace
+from mmintent.files import atomic
+from mmintent.files.digests import short_digest
+from mmintent.files.json_files import decode_versioned
 from mmintent.store.corpus import Corpus
 from mmintent.store.features import FeatureSet
 from mmintent.store.marks import text_mark, words_mark
@@ -64,19 +66,19 @@ def read_learned(run_folder: Path) -> Learned | None:
     path = run_folder / LEARNED
     if not path.exists():
         return None
-    return workspace.decode_versioned(path.read_bytes(), Learned, FORMAT_VERSION, path)
+    return decode_versioned(path.read_bytes(), Learned, FORMAT_VERSION, path)
 
 
 def write_learned(run_folder: Path, learned: Learned, adds: bool) -> None:
     """With `adds`, earlier seeds' marks stay: a prompt may no longer be traceable."""
     if earlier := read_learned(run_folder) if adds else None:
         learned = Learned(FORMAT_VERSION, learned.trained | earlier.trained, learned.validated)
-    with workspace.replacing_file(run_folder / LEARNED) as draft:
+    with atomic.replacing_file(run_folder / LEARNED) as draft:
         draft.write_bytes(msgspec.json.encode(learned, order="deterministic"))
 
 
 def _row_marks(corpus: Corpus, split: str, features: Mapping[str, FeatureSet]) -> list[str]:
-    """To a run with media, a row is its recording: the same words said again are another row."""
+    """A mark for each row: of its text or, for a run with media, of its recording."""
     texts = corpus.column("text", split)
     if not features:
         return list(map(text_mark, texts))
@@ -97,4 +99,4 @@ def _recording_mark(key: tuple[str, str], sets: Sequence[FeatureSet]) -> str:
             found.note_read(row.frames.nbytes)
         else:
             parts.append(row.clip)
-    return workspace.digest(parts if any(parts) else ["blank", text_mark(key[1])])
+    return short_digest(parts if any(parts) else ["blank", text_mark(key[1])])

@@ -1,14 +1,14 @@
 """Marks: short digests by which a row is recognised later, without storing its words."""
 
-from mmintent import workspace
-from mmintent.text import text_key, words_key
+from mmintent.files.digests import short_digest
+from mmintent.language.text import text_key, words_key
 
 
 def text_mark(text: str) -> str:
     """For a text that was learned from."""
-    return workspace.digest(["text", text_key(text)])
+    return short_digest(["text", text_key(text)])
 
 
 def words_mark(text: str) -> str:
     """For a text that a prompt showed. It also fits the same words with other signs."""
-    return workspace.digest(words_key(text))
+    return short_digest(words_key(text))

@@ -1,16 +1,24 @@
-"""A run's folder: what is in it, and how it is read."""
+"""A run's folder: what is in it, and how it is written and read."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mmintent import workspace
-from mmintent.config import Config, flatten, load_settings
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from mmintent.config import Config, flatten
 from mmintent.errors import UserError
+from mmintent.files import atomic
+from mmintent.files.json_files import decode_versioned, write_json, write_json_lines
+from mmintent.files.recipes import config_yaml
+from mmintent.files.typed import load_dataclass
+from mmintent.files.yaml_files import read_yaml
+from mmintent.runtime import workspace
 from mmintent.schema import Labels
 from mmintent.store.features import FeatureInfo
-from mmintent.yaml_files import read_yaml
 
 FORMAT_VERSION = 2
 MANIFEST = "run.json"
@@ -19,7 +27,8 @@ METRICS = "metrics.json"
 ENCODER = "encoder"
 WEIGHTS = "model.safetensors"
 SUBSPACES = "subspaces-{moment}.safetensors"
-PREDICTIONS = "predictions.jsonl"
+PREDICTIONS = {"test": "predictions.jsonl", "validation": "validation-predictions.jsonl"}
+CHECKPOINT = "checkpoint.pt"
 
 
 @dataclass(frozen=True)
@@ -43,13 +52,21 @@ class RunManifest:
 
 @dataclass(frozen=True)
 class Run:
+    """A trained run: its `folder`, its resolved settings in `config`, and what its seeds scored."""
+
     folder: Path
     manifest: RunManifest
     config: Config
 
     @property
     def metrics(self) -> dict[str, Any]:
+        """Means over seeds under `validation` and `test`, with `std` and each of the `seeds`."""
         return json.loads((self.folder / METRICS).read_bytes())
+
+    @property
+    def has_encoder(self) -> bool:
+        """Whether its method reads the text through `text.encoder`."""
+        return (self.folder / ENCODER).exists()
 
     def seed_folder(self, seed: int) -> Path:
         return self.folder / f"seed-{seed}"
@@ -62,14 +79,55 @@ class Run:
         }
         return dict(sorted(found.items()))
 
-    def predictions(self, seed: int) -> list[dict[str, Any]]:
-        lines = (self.seed_folder(seed) / PREDICTIONS).read_bytes().splitlines()
-        return [json.loads(line) for line in lines]
+    def predictions(self, seed: int, split: str = "test") -> list[dict[str, Any]]:
+        """For each `test` or `validation` row: id, label, prediction, confidence and text."""
+        path = self.seed_folder(seed) / PREDICTIONS[split]
+        if not path.exists():
+            raise UserError(f"There is no {path}. A run of release 0.1.0 has only those for test.")
+        return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+    def subspaces(self, seed: int, moment: str) -> dict[str, np.ndarray]:
+        """The method's named vectors `before` or `after` training. Most methods have none."""
+        path = self.seed_folder(seed) / SUBSPACES.format(moment=moment)
+        return load_file(path) if path.exists() else {}
+
+
+def write_description(run: Run) -> None:
+    write_json(run.folder / MANIFEST, run.manifest)
+    with atomic.replacing_file(run.folder / CONFIG) as draft:
+        draft.write_text(config_yaml(run.config), encoding="utf-8")
+
+
+def write_seed(
+    folder: Path,
+    save_classifier: Callable[[Path], None],
+    predictions: dict[str, list[dict[str, Any]]],
+    figures: dict[str, Any],
+) -> None:
+    """The figures go last, since they mark the seed as finished."""
+    with atomic.replacing_files(folder / "model") as drafts:
+        save_classifier(drafts)
+    for split, rows in predictions.items():
+        write_json_lines(folder / PREDICTIONS[split], rows)
+    write_json(folder / METRICS, figures)
+
+
+def write_subspaces(seed_folder: Path, moment: str, vectors: dict[str, np.ndarray]) -> None:
+    with atomic.replacing_file(seed_folder / SUBSPACES.format(moment=moment)) as draft:
+        save_file({name: np.ascontiguousarray(values) for name, values in vectors.items()}, draft)
+
+
+def write_summary(run: Run, summary: dict[str, Any] | None) -> None:
+    """The summary marks the whole run as finished, so None takes it away."""
+    if summary is None:
+        (run.folder / METRICS).unlink(missing_ok=True)
+    else:
+        write_json(run.folder / METRICS, summary)
 
 
 def read_manifest(folder: Path) -> RunManifest:
     path = folder / MANIFEST
-    return workspace.decode_versioned(path.read_bytes(), RunManifest, FORMAT_VERSION, path)
+    return decode_versioned(path.read_bytes(), RunManifest, FORMAT_VERSION, path)
 
 
 def open_run(run: "str | Path | Run") -> Run:
@@ -85,7 +143,7 @@ def open_run(run: "str | Path | Run") -> Run:
     # YAML is read as text, and only the method knows its own settings' types.
     typed = {key: value for key, value in manifest.identity.items() if key.startswith("model.")}
     settings = flatten(read_yaml(folder / CONFIG)) | typed
-    found = Run(folder, manifest, load_settings(Config, settings))
+    found = Run(folder, manifest, load_dataclass(Config, settings))
     if not found.finished_seeds():
         raise UserError(
             f"{folder} has not finished. To go on: mmintent train {folder / CONFIG} --out {folder}"

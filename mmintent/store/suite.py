@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmintent import workspace
+from mmintent.files import atomic
+from mmintent.files.digests import short_digest
+from mmintent.files.json_files import decode_versioned, write_json
+from mmintent.runtime import workspace
 from mmintent.store.run import Run, open_run
 
 FORMAT_VERSION = 1
@@ -20,14 +23,14 @@ def write_suite(name: str, runs: dict[str, dict[str, Run]]) -> Path:
     folders = {
         row: {title: run.folder.name for title, run in by.items()} for row, by in runs.items()
     }
-    path = workspace.home() / "suites" / f"{name}-{workspace.digest(folders)[:8]}.json"
-    with workspace.exclusive(path, wait=True):
-        workspace.write_json(path, _Index(FORMAT_VERSION, folders))
+    path = workspace.home() / "suites" / f"{name}-{short_digest(folders)[:8]}.json"
+    with atomic.exclusive(path, wait=True):
+        write_json(path, _Index(FORMAT_VERSION, folders))
     return path
 
 
 def read_suite(path: Path) -> dict[str, dict[str, Run]]:
-    index = workspace.decode_versioned(path.read_bytes(), _Index, FORMAT_VERSION, path)
+    index = decode_versioned(path.read_bytes(), _Index, FORMAT_VERSION, path)
     folder = path.absolute().parent.parent / "runs"
     return {
         row: {title: open_run(folder / name) for title, name in by.items()}

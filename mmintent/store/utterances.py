@@ -3,8 +3,11 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mmintent import workspace
 from mmintent.errors import UserError
+from mmintent.files import atomic
+from mmintent.files.digests import file_sha256
+from mmintent.files.json_files import decode_versioned, write_json, write_json_lines
+from mmintent.runtime import workspace
 from mmintent.store.corpus import Corpus
 
 FORMAT_VERSION = 2
@@ -47,32 +50,32 @@ def read_provenance(path: Path) -> Provenance | None:
     record = provenance_path(path)
     if not record.exists():
         return None
-    return workspace.decode_versioned(record.read_bytes(), Provenance, FORMAT_VERSION, record)
+    return decode_versioned(record.read_bytes(), Provenance, FORMAT_VERSION, record)
 
 
 def write_utterances(path: Path, rows: list[dict], provenance: Provenance) -> None:
-    """The record goes first, so that a file of ours is never without one."""
-    with workspace.replacing_file(path) as draft:
-        workspace.write_json_lines(draft, rows)
-        sha256 = workspace.file_sha256(draft)
-        previous = workspace.file_sha256(path) if path.exists() else sha256
+    """Writes the record and then the rows, so that a file of ours never lacks one."""
+    with atomic.replacing_file(path) as draft:
+        write_json_lines(draft, rows)
+        sha256 = file_sha256(draft)
+        previous = file_sha256(path) if path.exists() else sha256
         previous = "" if previous == sha256 else previous
         record = replace(provenance, sha256=sha256, previous_sha256=previous)
-        workspace.write_json(provenance_path(path), record)
+        write_json(provenance_path(path), record)
 
 
 def move_aside(path: Path) -> Path:
     """Keeps a file that is in the way under another name, which it returns."""
-    record, sha256 = read_provenance(path), workspace.file_sha256(path)
+    record, sha256 = read_provenance(path), file_sha256(path)
     kept = path.with_name(f"{path.stem}.earlier-{sha256[:8]}{path.suffix}")
     if record:
-        workspace.write_json(provenance_path(kept), record)
+        write_json(provenance_path(kept), record)
     return path.replace(kept)
 
 
 def is_untouched_output(path: Path, job: str) -> bool:
     record = read_provenance(path)
-    return record is not None and (record.job, record.sha256) == (job, workspace.file_sha256(path))
+    return record is not None and (record.job, record.sha256) == (job, file_sha256(path))
 
 
 def held_out_demonstrations(corpus: Corpus) -> dict[Path, int]:

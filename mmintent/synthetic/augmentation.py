@@ -9,23 +9,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from mmintent import workspace
-from mmintent.console import notice, progress
-from mmintent.errors import UserError, bullets, some, suggest
-from mmintent.store import utterances
+from mmintent.errors import UserError, bullets, list_briefly, suggest
+from mmintent.files import atomic
+from mmintent.language.text import name_key
+from mmintent.runtime.console import notice, progress
+from mmintent.store import journal, utterances
 from mmintent.store.corpus import open_format_1_copy
-from mmintent.synthetic import journal
+from mmintent.store.journal import Request
 from mmintent.synthetic.budget import Budget, Usage
+from mmintent.synthetic.chat_client import LIMIT_PARAMETERS, ChatClient, resolve_base_url, shown_url
 from mmintent.synthetic.edits import Edits, read_edits
 from mmintent.synthetic.intents import IntentSet, load_intents
 from mmintent.synthetic.job import CUT, NO_LIST, REFUSED, Job
-from mmintent.synthetic.job_names import JobSettings, link_job, linked_job
+from mmintent.synthetic.job_names import JobSettings
 from mmintent.synthetic.output import output_rows, partial_path, write_output
 from mmintent.synthetic.prices import KnownModel, Price, load_catalogue
-from mmintent.synthetic.prompts import Prompter, Request, load_style
+from mmintent.synthetic.prompts import Prompter, load_style
 from mmintent.synthetic.remote import run_remote
-from mmintent.synthetic.server import LIMIT_PARAMETERS, Server, resolve_base_url, shown_url
-from mmintent.text import name_key
 
 MAX_UTTERANCES = 2_000_000
 PER_REQUEST = 25
@@ -39,6 +39,8 @@ EXPECTED_YIELD = 0.9
 
 @dataclass(frozen=True)
 class Augmented:
+    """What `augment` wrote, and what it cost."""
+
     out: Path
     # The corpus that the utterances belong to, or the set of intents.
     name: str
@@ -64,7 +66,9 @@ class Augmented:
             )
         for title, counts in (("Rows dropped", self.dropped), ("Replies", self.empty_replies)):
             if counts:
-                lines.append(f"{title}: {some([f'{n:,} {why}' for why, n in counts.items()], 20)}.")
+                lines.append(
+                    f"{title}: {list_briefly([f'{n:,} {why}' for why, n in counts.items()], 20)}."
+                )
         return lines
 
 
@@ -102,13 +106,38 @@ def augment(
     concurrency: int = 256,
     timeout: float = 120.0,
 ) -> Augmented | Estimate:
-    """Writes `n` utterances for each intent, or `n_for[intent]`. Raises if any falls short.
+    """Has a chat model write exactly `n` distinct utterances for each intent.
 
-    Replies are kept as they arrive, so calling it again pays only for what is still missing,
-    also after the corpus was edited. Rows that you pruned or edited in the output stay so.
-    `price` is dollars for a million tokens in and out. `corpus` gives a YAML file's intents real
-    demonstrations, and `fraction` limits those to the rows of a low-resource run. `parameters` go
-    into every request, as in `{"reasoning_effort": "low"}`; None leaves one of ours out.
+    Replies are kept as they arrive, so calling it again pays only for what is still missing, also
+    after the corpus was edited. Rows that you pruned or edited in the output stay so.
+
+    Args:
+        intents: A built-in set (`mintrec`, `mintrec2`, `meld-da`), a prepared corpus, or a YAML
+            file.
+        n: How many utterances each intent gets.
+        n_for: Another number for some intents, by name.
+        model: The chat model. By default, the one that `prompts/models.yaml` names.
+        base_url: A server that speaks the OpenAI API, in place of `OPENAI_BASE_URL`.
+        local: Whether to run a small model in this process, with no key.
+        out: A `.jsonl` file. By default, where `assist.data=augment` looks.
+        dry_run: Whether to send nothing, and return the prompts and an estimate.
+        max_cost: The most that the job may cost, in dollars, with its earlier runs.
+        price: Dollars for a million tokens in, and for a million out.
+        parameters: Sent with every request, as in `{"reasoning_effort": "low"}`. None leaves out
+            one of ours.
+        style: `varied`, `paper`, or a YAML file of prompts.
+        corpus: The corpus whose train rows are shown for a YAML file's intents.
+        fraction: Shows only the rows that this `train.fraction` trains on.
+        subset_seed: As `train.subset_seed`.
+        seed: Another seed is another job, with other prompts.
+        concurrency: The most requests in flight at once.
+        timeout: Seconds to wait for a server's first replies.
+
+    Returns:
+        The output file, its counts and what it cost, or with `dry_run` an `Estimate`.
+
+    Raises:
+        UserError: If an intent falls short. The message says why.
     """
     if not (0 < fraction <= 1 and concurrency >= 1 and timeout > 0 and subset_seed >= 0):
         raise UserError("--fraction is up to 1, and it, --concurrency and --timeout are over 0.")
@@ -142,7 +171,7 @@ def augment(
         asdict(prompter.style), per_request, seed, model, shown_url(url), parameters
     )
     link = settings.link_path(chosen)
-    name = linked_job(link) or _unlinked_job(settings, chosen, intents, corpus)
+    name = journal.linked_job(link) or _unlinked_job(settings, chosen, intents, corpus)
     path = journal.journal_path(name)
 
     def start(edits: Edits) -> Job:
@@ -156,16 +185,16 @@ def augment(
     if dry_run:
         return _estimate(start(edits()), model)
 
-    with workspace.exclusive(target), workspace.exclusive(path):
+    with atomic.exclusive(target), atomic.exclusive(path):
         journal.drop_torn_line(path)
         journal.upgrade_journal(path, chosen.briefs)
-        link_job(link, name)
+        journal.link_job(link, name)
         job, stop_reason = None, None
         # The output can be edited while the job runs.
         while (present := edits()) != (job and job.edits):
             job = start(present)
             if job.missing() and not stop_reason:
-                server = None if local else Server(url, model, known, parameters)
+                server = None if local else ChatClient(url, model, known, parameters)
                 stop_reason = _generate(job, model, server, concurrency, timeout)
         assert job
         return _finish(job, target, model, Path(style).stem, stop_reason)
@@ -174,7 +203,7 @@ def augment(
 def _unlinked_job(
     settings: JobSettings, chosen: IntentSet, intents: str | Path, corpus: str | None
 ) -> str:
-    """A new job's name, unless a release with no links began it on the corpus as it then was."""
+    """The name of a job that has no link yet: the one from release 0.1.0, or a new one."""
     earlier = open_format_1_copy(chosen.name) if chosen.subset else None
     if earlier and chosen.subset:
         with suppress(UserError):
@@ -189,10 +218,12 @@ def _unlinked_job(
 def _checked_token_limit(parameters: dict[str, Any]) -> int | None:
     """The limit that the user's `parameters` set, if they do."""
     if ours := [name for name in ("model", "messages", "n", "stream") if name in parameters]:
-        raise UserError(f"--param cannot set {some(ours)}, which the job depends on.")
+        raise UserError(f"--param cannot set {list_briefly(ours)}, which the job depends on.")
     limits = [parameters[name] for name in LIMIT_PARAMETERS if name in parameters]
     if len(limits) > 1 or not all(isinstance(limit, int) and limit > 0 for limit in limits):
-        raise UserError(f"--param takes one of {some(LIMIT_PARAMETERS)}, as a number above 0.")
+        raise UserError(
+            f"--param takes one of {list_briefly(LIMIT_PARAMETERS)}, as a number above 0."
+        )
     return next(iter(limits), None)
 
 
@@ -220,7 +251,7 @@ def _estimate(job: Job, model: str) -> Estimate:
 
 
 def _generate(
-    job: Job, model: str, server: Server | None, concurrency: int, timeout: float
+    job: Job, model: str, server: ChatClient | None, concurrency: int, timeout: float
 ) -> str | None:
     total = sum(job.wanted.values())
     if job.usage.replies:
@@ -243,7 +274,10 @@ def _finish(job: Job, target: Path, model: str, style: str, stop_reason: str | N
     rows, wanted, missing = output_rows(job, model, style), job.wanted, job.missing()
     counts = dict.fromkeys(wanted, 0) | Counter(row["label"] for row in rows)
     if strangers := [label for label in counts if label not in wanted]:
-        notice(f"Rows that you labelled {some(strangers)} are kept, though that is no intent here.")
+        notice(
+            f"Rows that you labelled {list_briefly(strangers)} are kept, "
+            "though that is no intent here."
+        )
     out = write_output(job, rows, target, is_whole=not missing) if rows else target
     dropped = dict(job.pool.dropped.most_common())
     name = job.prompter.intents.name

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
+from mmintent.store.journal import Reply, Request
 from mmintent.synthetic.prices import Price
-from mmintent.synthetic.prompts import Request
-from mmintent.synthetic.replies import Reply
 
 # Some servers let a model think outside the request's token limit. Until a reply has shown how
 # much, each request in flight is taken to need this many tokens for it, and from then on this many

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import regex
 
-from mmintent.text import clean_text, is_question, text_key
+from mmintent.language.text import clean_text, is_question, text_key
 
 MAX_CHARACTERS = 500
 PROMPTED_WITH_HELD_OUT = "prompted with a text that is now held out"
@@ -33,7 +33,7 @@ _NEGATIONS = frozenset(("no", "not", "never", "dont", "doesnt", "didnt", "cant",
 
 
 @dataclass(frozen=True, slots=True)
-class Utterance:
+class KeptRow:
     text: str
     label: str
     # Where it came from: the request that it answered, or its row's other cells.
@@ -55,7 +55,7 @@ class Pool:
         self._wordings: dict[str, set[int]] = defaultdict(set)
         self._one_word_short: dict[str, set[int]] = defaultdict(set)
         # By label, then by `text_key`, in order of arrival.
-        self.kept: dict[str, dict[str, Utterance]] = defaultdict(dict)
+        self.kept: dict[str, dict[str, KeptRow]] = defaultdict(dict)
         self.dropped: Counter[str] = Counter()
 
     def add(self, text: str, label: str, origin: dict[str, str]) -> bool:
@@ -65,7 +65,7 @@ class Pool:
         if reason:
             self.dropped[reason] += 1
         else:
-            self.kept[label][key] = Utterance(text, label, origin)
+            self.kept[label][key] = KeptRow(text, label, origin)
         return not reason
 
     def withdraw(self, text: str, label: str, reason: str) -> None:

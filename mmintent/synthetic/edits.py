@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mmintent import workspace
 from mmintent.errors import UserError
+from mmintent.files.digests import file_sha256, short_digest
 from mmintent.store.utterances import Provenance, read_provenance
 
 OutputRow = dict[str, Any]
@@ -28,7 +28,7 @@ class Edits:
 
 
 def row_key(text: str) -> str:
-    return workspace.digest(text.encode(errors="replace").decode())
+    return short_digest(text.encode(errors="replace").decode())
 
 
 def read_edits(paths: list[Path], job: str, replay: Replay) -> Edits:
@@ -40,7 +40,7 @@ def read_edits(paths: list[Path], job: str, replay: Replay) -> Edits:
         record = read_provenance(path) if path.exists() else None
         if record is None or record.job != job:
             continue
-        found, sha256 = _read_rows(path), workspace.file_sha256(path)
+        found, sha256 = _read_rows(path), file_sha256(path)
         if record.format_version == 1 and sha256 != record.sha256:
             record = _with_written_rows(record, found, replay())
         changed = set(record.own)

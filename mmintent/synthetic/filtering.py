@@ -7,17 +7,19 @@ from pathlib import Path
 
 import numpy as np
 
-from mmintent import probe, workspace
-from mmintent.console import notice
-from mmintent.errors import UserError, some
+from mmintent.errors import UserError, list_briefly
+from mmintent.files import atomic
+from mmintent.files.digests import short_digest
+from mmintent.files.tables import read_table
+from mmintent.language import probe
+from mmintent.language.text import clean_text, name_key, text_key
+from mmintent.runtime.console import notice
 from mmintent.store import utterances
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.utterances import Provenance
-from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, Pool, Utterance
+from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, KeptRow, Pool
 from mmintent.synthetic.replies import unquoted
 from mmintent.synthetic.tracing import trace_demonstrations
-from mmintent.tables import read_table
-from mmintent.text import clean_text, name_key, text_key
 
 COLUMNS = {"text": ["text", "utterance"], "label": ["label", "intent"]}
 ORIGIN_COLUMNS = {"model": ["model"], "prompt": ["prompt"]}
@@ -28,7 +30,7 @@ PLAUSIBLE_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Cleaned:
-    rows: list[Utterance]
+    rows: list[KeptRow]
     # Each row's class in the corpus.
     targets: np.ndarray
     dropped: dict[str, int]
@@ -50,6 +52,8 @@ class IntentReport:
 
 @dataclass(frozen=True)
 class Filtered:
+    """What `filter` kept, and why it dropped the rest."""
+
     out: Path
     kept: int
     dropped: dict[str, int]
@@ -57,7 +61,17 @@ class Filtered:
 
 
 def filter(file: str | Path, corpus: str, out: str | Path, check_labels: bool = False) -> Filtered:
-    """Writes the clean rows of `file` to `out`. `check_labels` also drops doubtful labels."""
+    """Cleans a table of utterances against a corpus, and measures what is left.
+
+    Args:
+        file: A table with `text` and `label`.
+        corpus: The prepared corpus whose labels they have, and whose texts they must not copy.
+        out: The `.jsonl` file for the clean rows.
+        check_labels: Whether to also drop rows whose label looks wrong.
+
+    Returns:
+        How many rows were kept and dropped, and each intent's variety and length.
+    """
     file, out, data = Path(file).expanduser(), Path(out).expanduser(), open_corpus(corpus)
     utterances.check_destination(out)
     if out.resolve() == file.resolve():
@@ -69,8 +83,8 @@ def filter(file: str | Path, corpus: str, out: str | Path, check_labels: bool = 
     train_rows = np.arange(len(data.splits["train"]))
     cleaned = clean_table(file, data, train_rows, check_labels)
     rows = [{"text": row.text, "label": row.label, **row.origin} for row in cleaned.rows]
-    job = workspace.digest(rows)
-    with workspace.exclusive(out):
+    job = short_digest(rows)
+    with atomic.exclusive(out):
         if out.exists() and not utterances.is_untouched_output(out, job):
             notice(f"{out} held other rows, which are now in {utterances.move_aside(out)}")
         shown = sorted(cleaned.demonstrations)
@@ -118,9 +132,11 @@ def clean_table(
             unknown[record["label"]] += 1
     if unknown:
         first = next(record for record in records if record["label"] in unknown)
-        problem = f"{first.place}: {corpus.name} has no label {some([repr(u) for u in unknown])}"
+        problem = (
+            f"{first.place}: {corpus.name} has no label {list_briefly([repr(u) for u in unknown])}"
+        )
         if unknown.total() > len(records) / 2:
-            raise UserError(f"{problem}. Its labels are {some(corpus.labels.names, 31)}.")
+            raise UserError(f"{problem}. Its labels are {list_briefly(corpus.labels.names, 31)}.")
         notice(f"{problem}. Rows with such a label are dropped.")
         pool.dropped["label not in the corpus"] = unknown.total()
 
@@ -134,13 +150,13 @@ def clean_table(
         rows, targets = [rows[at] for at in np.flatnonzero(plausible)], targets[plausible]
     dropped = dict((+pool.dropped).most_common())
     if not rows:
-        reasons = some([f"{count:,} {reason}" for reason, count in dropped.items()])
+        reasons = list_briefly([f"{count:,} {reason}" for reason, count in dropped.items()])
         mend = " Run augment again, with this corpus for its demonstrations." if leaky else ""
         raise UserError(f"{path}: no row is left after cleaning ({reasons}).{mend}")
     return Cleaned(rows, targets, dropped, frozenset().union(*set(prompts) - leaky))
 
 
-def _probe_scores(rows: list[Utterance], corpus: Corpus, train_rows: np.ndarray) -> np.ndarray:
+def _probe_scores(rows: list[KeptRow], corpus: Corpus, train_rows: np.ndarray) -> np.ndarray:
     real = corpus.splits["train"]["text"].take(train_rows).to_pylist()
     targets, classes = corpus.targets("train")[train_rows], len(corpus.labels.names)
     return probe.fit_and_predict(real, targets, [row.text for row in rows], classes)

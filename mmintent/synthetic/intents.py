@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from mmintent import probe, workspace
-from mmintent.console import notice
-from mmintent.errors import UserError, some, suggest
+from mmintent.errors import UserError, list_briefly, suggest
+from mmintent.files.digests import short_digest
+from mmintent.files.tables import read_table
+from mmintent.files.tables.rasa import is_rasa
+from mmintent.files.typed import load_dataclass
+from mmintent.files.yaml_files import read_yaml
+from mmintent.language import probe
+from mmintent.language.text import clean_text, name_key
+from mmintent.runtime import workspace
+from mmintent.runtime.console import notice
 from mmintent.schema import OUT_OF_SCOPE_KEYS
 from mmintent.store.corpus import Corpus, is_prepared, open_corpus, prepared_names
 from mmintent.store.marks import words_mark
-from mmintent.tables import read_table
-from mmintent.tables.rasa import is_rasa
-from mmintent.text import clean_text, name_key
-from mmintent.yaml_files import as_dataclass, read_yaml
 
 FOLDER = workspace.PROMPTS / "intents"
 MAX_INTENTS = 1000
@@ -105,7 +108,9 @@ def _read_file(path: Path) -> IntentSet:
     setting = clean_text(str(content.pop(keys.get("setting", ""), "")))
     entries: Any = content.pop(keys["intents"]) if "intents" in keys else content
     if entries is not content and content:
-        raise UserError(f"{path}: unknown key {some(list(content))}. Use setting and intents.")
+        raise UserError(
+            f"{path}: unknown key {list_briefly(list(content))}. Use setting and intents."
+        )
     if isinstance(entries, dict):
         entries = [
             {"name": name, **(entry if isinstance(entry, dict) else {"description": entry})}
@@ -129,7 +134,7 @@ def _read_file(path: Path) -> IntentSet:
 
 
 def _briefs(intents: list[Intent]) -> dict[str, str]:
-    return {i.name: workspace.digest([i.description, i.examples, i.confusable]) for i in intents}
+    return {i.name: short_digest([i.description, i.examples, i.confusable]) for i in intents}
 
 
 def _rasa_intents(path: Path) -> dict[str, Any]:
@@ -148,7 +153,7 @@ def _intent(entry: Any, path: Path) -> Intent:
     for key in ("examples", "confusable"):
         if isinstance(fields.get(key), str):
             fields[key] = [line.removeprefix("- ") for line in fields[key].splitlines()]
-    intent = as_dataclass(fields, Intent, place)
+    intent = load_dataclass(Intent, fields, place=place)
     examples = list(filter(None, map(clean_text, intent.examples)))
     if not (intent.description or examples):
         raise UserError(f"{place}: give a description, examples or both.")

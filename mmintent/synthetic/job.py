@@ -5,16 +5,16 @@ from collections import Counter, deque
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mmintent.synthetic import journal
+from mmintent.language.text import text_key
+from mmintent.store import journal
+from mmintent.store.journal import JournalLine, Reply, Request
 from mmintent.synthetic.budget import Budget
 from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, Pool
 from mmintent.synthetic.edits import Edits, OutputRow, row_key
 from mmintent.synthetic.intents import Intent
-from mmintent.synthetic.journal import Entry
-from mmintent.synthetic.prompts import Prompter, Request
-from mmintent.synthetic.replies import Reply, read_utterances
+from mmintent.synthetic.prompts import Prompter
+from mmintent.synthetic.replies import read_utterances
 from mmintent.synthetic.tracing import request_of
-from mmintent.text import text_key
 
 # An intent is given up when this many replies in a row brought under 2% of what they asked for.
 PATIENCE = 15
@@ -103,12 +103,12 @@ class Job:
         self.out_of_budget = not self.budget.allows(request)
         if self.out_of_budget:
             return None
-        journal.append(self.path, Entry(request.id, request=request))
+        journal.append(self.path, JournalLine(request.id, request=request))
         self._sent(request)
         return request
 
     def record_reply(self, request: Request, reply: Reply) -> None:
-        journal.append(self.path, Entry(request.id, reply=reply))
+        journal.append(self.path, JournalLine(request.id, reply=reply))
         demand = self._demands[request.label]
         fresh, cause = self._answered(request, reply)
         if cause == CUT and request.max_tokens < self.token_limit:
@@ -136,11 +136,13 @@ class Job:
 
     def record_failure(self, request: Request, maybe_billed: bool) -> None:
         if not maybe_billed:
-            journal.append(self.path, Entry(request.id))
+            journal.append(self.path, JournalLine(request.id))
         self._failed(request, maybe_billed)
 
     def _allowance(self, demand: _Demand) -> int:
-        """Requests in flight: so few that a barren intent costs only `PATIENCE` replies."""
+        """The most requests that an intent may have in flight, so that one which yields nothing
+        costs only `PATIENCE` replies.
+        """
         barren = next((at for at, n in enumerate(reversed(demand.yields)) if n), len(demand.yields))
         return PATIENCE - barren + (demand.fruitful_replies if barren < 3 else 0)
 
@@ -158,7 +160,7 @@ class Job:
             self._failed(request, maybe_billed=True)
 
     def _usable_own_rows(self) -> dict[str, list[OutputRow]]:
-        """By label. One that is no intent's keeps its rows too, though they count for none."""
+        """The rows that the user added or edited, by label, also where that label is no intent."""
         rows: dict[str, list[OutputRow]] = {name: [] for name in self.wanted}
         for key, row in self.edits.rows.items():
             request = request_of(row.get("prompt")) or ""
@@ -168,7 +170,7 @@ class Job:
         return rows
 
     def _demand_of(self, request: Request) -> _Demand | None:
-        """None if its intent has been taken out since."""
+        """The state of the request's intent, or None if that intent is no longer in the set."""
         return self._demands.get(self.prompter.intents.present_name(request.label) or "")
 
     def _sent(self, request: Request) -> None:

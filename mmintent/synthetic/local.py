@@ -6,12 +6,12 @@ from itertools import islice
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from mmintent import workspace
-from mmintent.devices import best_device, enough_memory, fast_precision, loading_pretrained
 from mmintent.errors import UserError
+from mmintent.files.digests import short_digest
+from mmintent.runtime.devices import best_device, enough_memory, fast_precision, for_device
+from mmintent.runtime.pretrained import loading_pretrained
+from mmintent.store.journal import Reply, Request
 from mmintent.synthetic.job import Job
-from mmintent.synthetic.prompts import Request
-from mmintent.synthetic.replies import Reply
 
 # A small model keeps to a list far more often when its reply is begun for it.
 REPLY_OPENING = '1. "'
@@ -23,7 +23,7 @@ TOKENS_PER_UTTERANCE = 16
 @enough_memory("Lower --concurrency, or give --model a smaller one")
 def run_local(job: Job, name: str, concurrency: int, on_progress: Callable[[], None]) -> None:
     model = LocalModel(name)
-    batch_size = min(concurrency, 16 if model.device.type == "cpu" else 64)
+    batch_size = min(concurrency, for_device(model.device, cpu=16, gpu=64))
     while requests := list(islice(iter(job.next_request, None), batch_size)):
         replies = model.ask(
             requests, job.prompter.per_request * TOKENS_PER_UTTERANCE, job.prompter.seed
@@ -54,7 +54,7 @@ class LocalModel:
             return_dict=True,
         ).to(self.device)
         # Seeded by the requests, so that a resumed job does not draw its earlier replies again.
-        torch.manual_seed(int(workspace.digest([seed, [request.id for request in requests]]), 16))
+        torch.manual_seed(int(short_digest([seed, [request.id for request in requests]]), 16))
         generated = self.model.generate(
             **inputs,
             max_new_tokens=max_tokens,

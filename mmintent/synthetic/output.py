@@ -3,7 +3,7 @@
 from itertools import islice
 from pathlib import Path
 
-from mmintent.console import notice
+from mmintent.runtime.console import notice
 from mmintent.store import utterances
 from mmintent.store.utterances import Provenance
 from mmintent.synthetic.edits import OutputRow, row_key
@@ -12,7 +12,7 @@ from mmintent.synthetic.tracing import prompt_name, request_of
 
 
 def partial_path(target: Path) -> Path:
-    """A short result goes by another name, so that no recipe takes it for the finished one."""
+    """Where an unfinished job's rows go, so that no recipe takes them for the finished set."""
     return target.with_suffix(".partial.jsonl")
 
 

@@ -31,7 +31,9 @@ class Pace:
         return bool(self._latencies)
 
     def may_send(self, in_flight: int, now: float) -> bool:
-        """In a pause, only as many go out as come back answered."""
+        """Whether another request may go out. During a pause, one may go for each that was
+        answered.
+        """
         return in_flight < int(self.limit) and (now >= self._paused_until or self._replacements > 0)
 
     def on_send(self) -> None:
@@ -70,7 +72,9 @@ class Pace:
         self._paused_until = max(self._paused_until, now + max(retry_after or 0.0, backoff))
 
     def is_overdue(self, sent: float, now: float) -> bool:
-        """Once the server's speed is known, a hung request need not wait for the full timeout."""
+        """Whether to give up on a request. Once the server's speed is known, that is before the
+        timeout.
+        """
         if len(self._latencies) < 3:
             return now - max(sent, self._last_reply) > self._timeout
         floor = min(self._timeout, SHORTEST_PATIENCE_SECONDS * 2**self.failed_rounds)

@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, field
 
-import msgspec
-
-from mmintent import workspace
-from mmintent.yaml_files import read_yaml
+from mmintent.files.typed import load_dataclass
+from mmintent.files.yaml_files import read_yaml
+from mmintent.runtime import workspace
 
 CATALOGUE = workspace.PROMPTS / "models.yaml"
 
@@ -38,4 +37,4 @@ class Catalogue:
 
 
 def load_catalogue() -> Catalogue:
-    return msgspec.convert(read_yaml(CATALOGUE), Catalogue, strict=False)
+    return load_dataclass(Catalogue, read_yaml(CATALOGUE), place=CATALOGUE)

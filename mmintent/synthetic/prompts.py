@@ -10,12 +10,14 @@ from typing import Annotated, Literal
 import numpy as np
 from msgspec import Meta
 
-from mmintent import workspace
 from mmintent.errors import UserError, suggest
+from mmintent.files.typed import load_dataclass
+from mmintent.files.yaml_files import read_yaml
+from mmintent.runtime import workspace
+from mmintent.store.journal import Request
 from mmintent.store.marks import words_mark
 from mmintent.synthetic.cleaning import MAX_CHARACTERS
 from mmintent.synthetic.intents import Intent, IntentSet
-from mmintent.yaml_files import as_dataclass, read_yaml
 
 FOLDER = workspace.PROMPTS / "styles"
 # An utterance's share of the reply's token limit, with its quotes or number.
@@ -23,14 +25,14 @@ TOKENS_PER_UTTERANCE = 48
 
 
 @dataclass(frozen=True)
-class Turn:
+class Message:
     role: Literal["system", "user", "assistant"]
     content: str
 
 
 @dataclass(frozen=True)
 class Style:
-    priming: list[Turn]
+    priming: list[Message]
     # Paragraphs with `$name` fields. One whose field has nothing to say is left out.
     request: list[str]
     # The wording of `$format`, for `json` and for `list`.
@@ -41,29 +43,12 @@ class Style:
     attributes: dict[str, Annotated[list[str], Meta(min_length=1)]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Request:
-    id: str
-    label: str
-    messages: list[dict[str, str]]
-    max_tokens: int
-    # The `words_mark` of each example that the messages show.
-    demonstrations: list[str] = field(default_factory=list)
-    # What the intent's entry in `IntentSet.briefs` was. Empty in a journal of format 1.
-    brief: str = ""
-
-    @property
-    def prompt_bytes(self) -> int:
-        """No tokenizer makes more tokens than this, the chat template's included."""
-        return 64 + sum(len(message["content"].encode()) + 16 for message in self.messages)
-
-
 def load_style(style: str | Path) -> Style:
     shipped = {path.stem: path for path in FOLDER.glob("*.yaml")}
     path = shipped.get(str(style), Path(style).expanduser())
     if not path.is_file():
         raise UserError(f"There is no prompt style {style}. {suggest(str(style), sorted(shipped))}")
-    return as_dataclass(read_yaml(path), Style, path)
+    return load_dataclass(Style, read_yaml(path), place=path)
 
 
 @dataclass(frozen=True)
@@ -107,7 +92,7 @@ class Prompter:
                 raise UserError(f"The prompt style has no field ${name}. {suggest(name, fields)}")
             if all(fields[name] for name in names):
                 paragraphs.append(template.safe_substitute(fields).strip())
-        turns = [*self.style.priming, Turn("user", "\n\n".join(paragraphs))]
+        turns = [*self.style.priming, Message("user", "\n\n".join(paragraphs))]
         return Request(
             f"{intent.name}/{number}",
             intent.name,

@@ -6,11 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+from mmintent.store.journal import Reply, Request
+from mmintent.synthetic.chat_client import ChatClient, Failure
 from mmintent.synthetic.job import Job
 from mmintent.synthetic.pace import Pace
-from mmintent.synthetic.prompts import Request
-from mmintent.synthetic.replies import Reply
-from mmintent.synthetic.server import Failure, Server
 
 # With the pauses between rounds: about 7 s for a server that has never answered, and about four
 # minutes for one that has, or that says it is busy.
@@ -25,7 +24,7 @@ TRIAL_REQUESTS = 2
 
 
 def run_remote(
-    job: Job, server: Server, concurrency: int, timeout: float, on_progress: Callable[[], None]
+    job: Job, server: ChatClient, concurrency: int, timeout: float, on_progress: Callable[[], None]
 ) -> str | None:
     """Returns why the job had to stop, or None if it asked for all that it could."""
     interrupted = Event()
@@ -40,7 +39,7 @@ def run_remote(
 
 class _Dispatcher:
     def __init__(
-        self, job: Job, server: Server, pace: Pace, on_progress: Callable[[], None]
+        self, job: Job, server: ChatClient, pace: Pace, on_progress: Callable[[], None]
     ) -> None:
         self.job, self.server, self.pace, self.on_progress = job, server, pace, on_progress
         self.flight: dict[asyncio.Task[Reply | Failure], tuple[Request, float]] = {}
@@ -69,7 +68,7 @@ class _Dispatcher:
         return self.stop_reason
 
     def _send(self) -> bool:
-        """False when it is the job, not the pace, that holds the next request back."""
+        """Sends all that the pace allows. Returns whether the job has more to ask for."""
         while self.pace.may_send(len(self.flight), now := time.monotonic()):
             is_untried = not (self.server.is_model_known or self.job.has_read_a_list)
             if is_untried and len(self.flight) >= TRIAL_REQUESTS:

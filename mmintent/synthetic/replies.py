@@ -1,11 +1,11 @@
 """Reads the utterances out of a model's reply: JSON, or a plain or numbered list."""
 
 import re
-from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import Any
 
-from mmintent.text import clean_text
+from mmintent.language.text import clean_text
+from mmintent.store.journal import Reply
 
 _TAGS = "think|thinking|thought|reasoning"
 _THINKING_START = re.compile(rf"[<\[◁](?:{_TAGS})[>\]▷]|<\|channel\|>analysis", re.IGNORECASE)
@@ -43,25 +43,6 @@ QUOTED_SHAPE_ITEMS = 2
 MOST_JSON_STARTS = 200
 # A longer text is dropped anyway, and unwrapping it could take long.
 LONGEST_QUOTED = 1000
-
-
-@dataclass(frozen=True)
-class Reply:
-    content: str
-    # The API's finish reason, or `refusal`.
-    finish: str
-    input_tokens: int
-    output_tokens: int
-    # False where the server reported no usage, so the counts are estimates.
-    counted: bool = True
-    # What the server sent apart as thinking. Kept only if there was no content.
-    reasoning: str = ""
-    # The part of `output_tokens` that the server did not count against the request's limit.
-    unlimited_tokens: int = 0
-
-    @property
-    def is_cut(self) -> bool:
-        return self.finish in ("length", "content_filter")
 
 
 def read_utterances(reply: Reply) -> list[str]:
@@ -141,7 +122,9 @@ def _last_json_list(text: str) -> tuple[int, list[str]] | None:
 
 
 def _tidied(items: list[str]) -> list[str]:
-    """`3. Mai` starts like an item, so markers go only where all have them, counting up."""
+    """The items without quotes, and without markers if all have them in sequence: `3. Mai` is a
+    date.
+    """
     items = list(map(clean_text, items))
     markers = [_MARKER.match(item) for item in items]
     if len(items) > 1 and all(markers):

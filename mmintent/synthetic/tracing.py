@@ -4,11 +4,11 @@ import re
 from functools import cache
 from pathlib import Path
 
+from mmintent.files.tables import Record
+from mmintent.language.text import text_key
+from mmintent.store.journal import journal_path, read_journal
 from mmintent.store.utterances import read_provenance
-from mmintent.synthetic.journal import journal_path, read_journal
 from mmintent.synthetic.replies import read_utterances
-from mmintent.tables import Record
-from mmintent.text import text_key
 
 # `STYLE:JOB:REQUEST`
 _PROMPT = re.compile(r".*?:([0-9a-f]{16}):(.+)")

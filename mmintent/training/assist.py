@@ -7,17 +7,21 @@ import numpy as np
 import torch
 from safetensors.torch import load_model
 
-from mmintent import workspace
+from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
-from mmintent.console import notice
-from mmintent.devices import best_device, fast_precision, weights_digest
-from mmintent.inference.examples import Examples
+from mmintent.files import atomic
+from mmintent.files.digests import short_digest
+from mmintent.language.text import name_key
+from mmintent.models.examples import Examples
 from mmintent.models.interface import Method, Problem
 from mmintent.models.methods import text as text_method
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.models.weights import save_weights
+from mmintent.runtime import workspace
+from mmintent.runtime.console import notice
+from mmintent.runtime.devices import best_device, fast_precision
+from mmintent.runtime.pretrained import weights_digest
 from mmintent.schema import Labels
-from mmintent.text import name_key
 from mmintent.training import processes
 from mmintent.training.assist_sets import AssistSet
 from mmintent.training.identity import TRAINING_REVISION
@@ -32,7 +36,7 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
     text = replace(config.text, encoder=weights_digest(encoder), context=0)
     # Another release can tokenize or train differently under the same settings.
     code = [__version__, TRAINING_REVISION]
-    key = workspace.digest([text, stage, data.texts, data.labels, seed, machine, code])
+    key = short_digest([text, stage, data.texts, data.labels, seed, machine, code])
     cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
     names, targets = np.unique(data.labels, return_inverse=True)
     torch.manual_seed(seed)
@@ -45,17 +49,17 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
             load_model(model, cached)
         else:
             rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: stage.max_rows])
-            examples = Examples.from_texts(encoder, [data.texts[at] for at in rows], targets[rows])
+            examples = Examples.of(Utterances(data.texts, targets=targets).take(rows), encoder)
             start_from_sample(model, examples)
             Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
             processes.on_first(lambda: _store(model, cached))
         # Also on reuse, since a kill can fall between storing the result and this.
-        processes.on_first(lambda: workspace.remove_file(checkpoint))
+        processes.on_first(lambda: atomic.remove_file(checkpoint))
     return model
 
 
 def _store(model: Method, cached: Path) -> None:
-    with workspace.replacing_file(cached) as draft:
+    with atomic.replacing_file(cached) as draft:
         save_weights(model, draft)
 
 

@@ -6,15 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from mmintent import downloads
 from mmintent.config import Config
-from mmintent.console import notice
-from mmintent.errors import UserError, some
+from mmintent.errors import UserError, list_briefly
+from mmintent.files import downloads
+from mmintent.language.text import name_key, words_key
+from mmintent.runtime.console import notice
 from mmintent.store import utterances
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT
 from mmintent.synthetic.filtering import clean_table
-from mmintent.text import name_key, words_key
 
 KEYWORDS = ("none", "augment", "published")
 CORPUS_PREFIX = "corpus:"
@@ -73,11 +73,10 @@ def locate_assist_set(config: Config, corpus: Corpus) -> Path | Corpus | None:
     return path
 
 
-def load_assist_set(config: Config, corpus: Corpus, train_rows: np.ndarray) -> AssistSet | None:
+def load_assist_set(
+    source: Path | Corpus, config: Config, corpus: Corpus, train_rows: np.ndarray
+) -> AssistSet:
     """`train_rows` are the rows of train that this run may see."""
-    source = locate_assist_set(config, corpus)
-    if source is None:
-        return None
     if isinstance(source, Corpus):
         found, place = _from_corpus(source, corpus), f"the train split of {source.name}"
     else:
@@ -121,7 +120,8 @@ def _other_corpus(name: str, corpus: Corpus) -> Corpus:
     if other.name == corpus.name or not _shared_labels(other, corpus):
         raise UserError(
             f"assist.data needs another corpus that has some of {corpus.name}'s labels "
-            f"({some(corpus.labels.names)}), and {other.name} is not one. Add assist.data=none"
+            f"({list_briefly(corpus.labels.names)}), and {other.name} is not one. "
+            "Add assist.data=none"
         )
     return other
 
@@ -132,7 +132,7 @@ def _shared_labels(other: Corpus, corpus: Corpus) -> set[str]:
 
 
 def _from_corpus(other: Corpus, corpus: Corpus) -> AssistSet:
-    """People labelled these rows, so they are not cleaned as a model's are."""
+    """Another corpus's train rows. People labelled them, so they are not cleaned."""
     shared = _shared_labels(other, corpus)
     held_out = {p for text in corpus.column("text", "validation", "test") for p in _phrases(text)}
     texts, labels, dropped = [], [], Counter[str]()
@@ -156,7 +156,7 @@ def _phrases(text: str) -> list[tuple[str, ...]]:
 
 
 def _intents_name(config: Config) -> str:
-    """As in the paper, binary MIntRec learns from the twenty intents. Its subsets are its own."""
+    """Whose utterances a corpus learns from. As in the paper, binary MIntRec takes MIntRec's."""
     shared = config.corpus == "mintrec-binary" and config.train.fraction == 1
     return (
         "mintrec"

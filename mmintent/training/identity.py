@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from mmintent import workspace
 from mmintent.config import Config, as_plain, flatten
 from mmintent.errors import UserError
+from mmintent.files.digests import short_digest
 from mmintent.models.registry import method_revision, settings_class
+from mmintent.runtime import workspace
 from mmintent.store.run import MANIFEST, read_manifest
 
 # Raise this with any change that makes the same settings and seed train or score differently for
@@ -47,7 +48,7 @@ def usual_folder(identity: Identity, config: Config) -> Path:
             if not differences(read_manifest(manifest.parent).identity, identity, config):
                 return manifest.parent
     telling = {key: identity[key] for key in differences({}, identity, config)}
-    return runs / f"{stem}-{workspace.digest(telling)[:8]}"
+    return runs / f"{stem}-{short_digest(telling)[:8]}"
 
 
 def _defaults(config: Config) -> Identity:

@@ -11,18 +11,20 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs
+from accelerate.utils import AutocastKwargs, DistributedDataParallelKwargs, gather_object
 from torch import Tensor, nn
 
-from mmintent import workspace
 from mmintent.config import Stage, Train
-from mmintent.console import notice, progress
-from mmintent.devices import best_device, fast_precision, keep_freed_memory
 from mmintent.errors import UserError
+from mmintent.files import atomic
 from mmintent.inference.decisions import merit, score
-from mmintent.inference.examples import Examples
+from mmintent.models.examples import Examples
 from mmintent.models.interface import Batch, Method
-from mmintent.training.processes import on_first, shared_logits
+from mmintent.models.neural import compute_logits
+from mmintent.runtime.console import notice, progress
+from mmintent.runtime.devices import best_device, fast_precision
+from mmintent.runtime.packing import packed_linear_layers
+from mmintent.training.processes import on_first, state
 
 # A checkpoint is due when the time since the last is this many times what that one took to write,
 # so they cost about 3% of a run, whatever the model, disk and device.
@@ -74,7 +76,6 @@ class Loop:
     on_epoch: Callable[[Epoch], None] = lambda epoch: None
 
     def __post_init__(self) -> None:
-        keep_freed_memory()
         self.accelerator = Accelerator(
             cpu=best_device().type == "cpu",
             mixed_precision=fast_precision(),
@@ -215,7 +216,7 @@ class Loop:
             logits = shared_logits(self.model, self.validation)
             epoch["validation_loss"] = problem.loss(logits, torch.tensor(targets)).item()
             self._require_finite(epoch["validation_loss"], "the validation loss", position.step - 1)
-            scores = score(logits, targets, problem.labels, [])
+            scores = score(logits.numpy(), targets, problem.labels, [])
             epoch["validation_merit"] = merit(scores, self.stage.choose_by)
             measure = self.stage.choose_by if problem.labels.names else "MAE"
             line += f", validation {measure} {abs(epoch['validation_merit']):.4f}"
@@ -246,20 +247,29 @@ class Loop:
 
     def _save(self) -> None:
         started = time.monotonic()
-        state = {name: part.state_dict() for name, part in self._stateful().items()}
-        state["position"] = vars(self.position)
-        with workspace.replacing_file(self.checkpoint) as draft, draft.open("wb") as file:
-            torch.save(state, file)
+        saved = {name: part.state_dict() for name, part in self._stateful().items()}
+        saved["position"] = vars(self.position)
+        with atomic.replacing_file(self.checkpoint) as draft, draft.open("wb") as file:
+            torch.save(saved, file)
         self.checkpoint_due = time.monotonic() + CHECKPOINT_RATIO * (time.monotonic() - started)
 
     def _load(self) -> None:
-        state = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
+        saved = torch.load(self.checkpoint, map_location="cpu", weights_only=True)
         for name, part in self._stateful().items():
-            if name in state:
-                part.load_state_dict(state[name])
-        self.position = Position(**state["position"])
+            if name in saved:
+                part.load_state_dict(saved[name])
+        self.position = Position(**saved["position"])
         epoch, step = divmod(self.position.step, self.steps_per_epoch)
         notice(f"{self.title}: resuming in epoch {epoch + 1}, after step {step}.")
+
+
+def shared_logits(model: Method, examples: Examples) -> torch.Tensor:
+    """Each process scores its own part of the rows, and all get the whole, each row once."""
+    parts = np.array_split(np.arange(len(examples)), state().num_processes)
+    own = parts[state().process_index]
+    with packed_linear_layers(model):
+        logits = [compute_logits(model, examples, own)] if len(own) else []
+    return torch.cat(gather_object(logits))
 
 
 def start_from_sample(model: Method, examples: Examples) -> None:

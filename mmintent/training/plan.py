@@ -3,32 +3,27 @@
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
-import torch
 
-from mmintent import workspace
+from mmintent.batches.corpus_rows import how_to_add, join_features
+from mmintent.batches.utterances import Utterances
 from mmintent.config import Config, as_plain, flatten
-from mmintent.console import notice
-from mmintent.devices import weights_digest
 from mmintent.errors import UserError
-from mmintent.features.settings import located
-from mmintent.inference.corpus_rows import Rows, how_to_add, join_features
-from mmintent.inference.examples import Examples
-from mmintent.models.interface import Problem
-from mmintent.models.methods import text as text_method
-from mmintent.models.registry import model_class, resolve_method
-from mmintent.models.text_encoder import TextEncoder
-from mmintent.recipe_files import shipped_settings
+from mmintent.files.digests import short_digest
+from mmintent.files.recipes import shipped_settings
+from mmintent.models.registry import fits_itself, resolve_method
+from mmintent.runtime.pretrained import resolve_model_path
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, open_features
 from mmintent.store.learned import Learned
 from mmintent.store.run import FORMAT_VERSION, RunManifest
-from mmintent.training.assist_sets import AssistSet, full_name, load_assist_set, locate_assist_set
+from mmintent.training.assist_sets import full_name, load_assist_set, locate_assist_set
 from mmintent.training.identity import identity_of
+from mmintent.training.learner import Learner, make_learner
 from mmintent.version import __version__
 
 OUT_OF_SCOPE_SETTINGS = ("train.out_of_scope", "train.threshold")
@@ -37,20 +32,25 @@ TELLING_GAP, FEWEST_TELLING_GAPS = 0.5, 5
 
 
 @dataclass(frozen=True)
+class Inputs:
+    """What the settings name, found but not yet read."""
+
+    config: Config
+    corpus: Corpus
+    features: dict[str, FeatureSet]
+    assist_source: Path | Corpus | None
+
+
+@dataclass(frozen=True)
 class Plan:
     config: Config
     manifest: RunManifest
-    problem: Problem
-    encoder: TextEncoder
-    examples: dict[str, Examples]
-    test_rows: Rows
-    assist_set: AssistSet | None
+    splits: dict[str, Utterances]
+    learner: Learner
     learned: Learned
 
 
-def check_inputs(
-    config: Config, given: Collection[str] = ()
-) -> tuple[Config, Corpus, dict[str, FeatureSet]]:
+def find_inputs(config: Config, given: Collection[str] = ()) -> Inputs:
     """The quick part of planning: is everything there that the settings name?
 
     `given` are the keys that the user set beside the recipe.
@@ -61,40 +61,37 @@ def check_inputs(
     config = _with_absolute_paths(resolve_method(config))
     corpus = open_corpus(config.corpus)
     _refuse_idle_settings(config, corpus, given)
-    features = {
-        modality: open_features(corpus.name, modality, media.features)
-        for modality, media in config.media.items()
-    }
+    features = {}
+    for modality, media in config.media.items():
+        features[modality] = found = open_features(corpus.name, modality, media.features)
+        config = replace(config, **{modality: replace(media, features=found.info.name)})  # type: ignore[arg-type]
     _refuse_telling_gaps(corpus, features)
-    has_head = issubclass(model_class(config), text_method.Model)
-    if locate_assist_set(config, corpus) and config.assist.keep_head and not has_head:
-        raise UserError(f"{config.method} has a head of its own. Add assist.keep_head=false")
-    return config, corpus, features
+    assist_source = locate_assist_set(config, corpus)
+    if assist_source and not fits_itself(config):
+        from mmintent.training.gradient import check_assist_head
+
+        check_assist_head(config)
+    return Inputs(config, corpus, features, assist_source)
 
 
 def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
-    config, corpus, features = check_inputs(config, given)
+    inputs = find_inputs(config, given)
+    config, corpus, features = inputs.config, inputs.corpus, inputs.features
     chosen = {split: np.arange(len(table)) for split, table in corpus.splits.items()}
     chosen["train"] = _train_rows(corpus, config)
     marks_speakers = any(corpus.column("speaker", "train"))
-    rows, counts = join_features(corpus, chosen, features, config, marks_speakers)
-    assist_set = load_assist_set(config, corpus, chosen["train"])
-
-    encoder = TextEncoder.pretrained(config.text)
-    examples = {split: part.examples(encoder) for split, part in rows.items()}
-    counts["text_cut"] = sum(part.texts_cut for part in examples.values())
-    if counts["text_cut"]:
-        notice(f"{counts['text_cut']:,} texts are cut to text.max_tokens={encoder.max_tokens}.")
-    counts |= {split: len(part) for split, part in examples.items()}
+    splits, counts = join_features(corpus, chosen, features, config, marks_speakers)
+    assist_set = None
+    if inputs.assist_source:
+        assist_set = load_assist_set(inputs.assist_source, config, corpus, chosen["train"])
+    learner = make_learner(config, corpus.labels, splits, assist_set)
+    counts |= learner.counts | {split: len(rows) for split, rows in splits.items()}
     counts |= assist_set.counts if assist_set else {}
 
     infos = {modality: found.info for modality, found in features.items()}
-    for modality, info in infos.items():
-        config = replace(config, **{modality: replace(config.media[modality], features=info.name)})  # type: ignore[arg-type]
-    digests = {
+    digests = learner.digests | {
         "corpus": corpus.manifest.fingerprint,
-        "text.encoder": weights_digest(encoder),
-        "assist.data": assist_set and workspace.digest([assist_set.texts, assist_set.labels]),
+        "assist.data": assist_set and short_digest([assist_set.texts, assist_set.labels]),
         **{f"{name}.features": info.identity for name, info in infos.items()},
     }
     if corpus.manifest.draws_by_id and config.train.fraction < 1:
@@ -107,21 +104,18 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
         assist_set.demonstrations if assist_set else (),
     )
     is_copy = learned.finds(corpus, "test", features, as_test=True)
-    versions = {"mmintent": __version__, "torch": str(torch.__version__)}
-    versions["transformers"] = version("transformers")
     manifest = RunManifest(
         FORMAT_VERSION,
         identity_of(config, digests),
         corpus.labels,
         infos,
         counts,
-        versions,
+        {"mmintent": __version__} | learner.versions,
         marks_speakers,
         corpus.manifest.edition,
-        list(compress(rows["test"].ids, is_copy)),
+        list(compress(splits["test"].ids, is_copy)),
     )
-    problem = Problem(corpus.labels, {modality: info.width for modality, info in infos.items()})
-    return Plan(config, manifest, problem, encoder, examples, rows["test"], assist_set, learned)
+    return Plan(config, manifest, splits, learner, learned)
 
 
 def _refuse_idle_settings(config: Config, corpus: Corpus, given: Collection[str]) -> None:
@@ -173,5 +167,5 @@ def _with_absolute_paths(config: Config) -> Config:
     return replace(
         config,
         assist=replace(config.assist, data=full_name(config.assist.data)),
-        text=replace(config.text, encoder=located(config.text.encoder)),
+        text=replace(config.text, encoder=resolve_model_path(config.text.encoder)),
     )

@@ -5,11 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from mmintent import workspace
-from mmintent.errors import UserError, some
-from mmintent.inference.trained import Trained
-from mmintent.metrics import of_predictions, over_seeds, without_copies
-from mmintent.recipe_files import config_yaml
+from mmintent.errors import UserError, list_briefly
+from mmintent.inference.trained import TrainedModel
+from mmintent.stats.metrics import of_predictions, over_seeds, without_copies
 from mmintent.store import run as stored
 from mmintent.store.learned import write_learned
 from mmintent.store.run import Run
@@ -33,7 +31,7 @@ def claim_folder(folder: Path, plan: Plan) -> Run:
             changed = [] if _replays(run, seed, plan) else [f"how the code runs seed {seed}"]
         if changed and any(folder.glob("seed-*/*")):
             raise UserError(
-                f"{folder} holds a run that differs in {some(changed)}. "
+                f"{folder} holds a run that differs in {list_briefly(changed)}. "
                 "Choose another --out, or delete that folder."
             )
         if finished:
@@ -41,18 +39,15 @@ def claim_folder(folder: Path, plan: Plan) -> Run:
             run = replace(run, manifest=kept)
     elif folder.is_file() or any(folder.glob("[!.]*")):
         raise UserError(f"{folder} holds something other than a run. Choose another --out.")
-    workspace.write_json(folder / stored.MANIFEST, run.manifest)
+    seeds = tuple(sorted({*plan.config.seeds, *finished}))
+    run = replace(run, config=replace(plan.config, seeds=seeds))
+    if len(finished) < len(seeds):
+        stored.write_summary(run, None)
+    stored.write_description(run)
     write_learned(folder, plan.learned, adds=bool(finished))
-    config = replace(plan.config, seeds=tuple(sorted({*plan.config.seeds, *finished})))
-    if len(finished) < len(config.seeds):
-        # The summary marks the whole run as finished, and is made again from the seeds' own.
-        (folder / stored.METRICS).unlink(missing_ok=True)
-    with workspace.replacing_file(folder / stored.CONFIG) as draft:
-        draft.write_text(config_yaml(config), encoding="utf-8")
     if not finished:
-        with workspace.replacing_folder(folder / stored.ENCODER) as draft:
-            plan.encoder.describe(draft)
-    return replace(run, config=config)
+        plan.learner.describe(folder)
+    return run
 
 
 def summarise(run: Run) -> None:
@@ -62,7 +57,7 @@ def summarise(run: Run) -> None:
         rows = {s: [row for row in run.predictions(s) if row["id"] not in copies] for s in seeds}
         scores = {s: of_predictions(found, run.manifest.labels) for s, found in rows.items()}
         summary |= without_copies(scores, len(copies), run.manifest.counts["test"])
-    workspace.write_json(run.folder / stored.METRICS, summary)
+    stored.write_summary(run, summary)
 
 
 def _replays(run: Run, seed: int, plan: Plan) -> bool:
@@ -70,18 +65,19 @@ def _replays(run: Run, seed: int, plan: Plan) -> bool:
 
     It catches an edit to a method that came with no new `REVISION`.
     """
-    if not (run.seed_folder(seed) / stored.WEIGHTS).exists():
-        return True
     try:
-        trained = Trained.load(run, [seed])
+        trained = TrainedModel.load(run, [seed])
+    except FileNotFoundError:
+        # The user has deleted the weights, to save space.
+        return True
     except RuntimeError as error:
         if "state_dict" in str(error):
             return False
         raise
     rows = run.predictions(seed)[:REPLAYED_ROWS]
-    logits = trained.logits(plan.examples["test"], np.arange(len(rows)))
-    if plan.problem.labels.names:
-        now, field = (logits / trained.temperature).softmax(-1).amax(-1), "confidence"
+    logits = trained.logits(plan.splits["test"].take(range(len(rows))))
+    if plan.manifest.labels.names:
+        now, field = trained.probabilities(logits).max(1), "confidence"
     else:
         now, field = logits[:, 0], "prediction"
-    return np.allclose(now.numpy(), [row[field] for row in rows], rtol=0, atol=REPLAY_TOLERANCE)
+    return np.allclose(now, [row[field] for row in rows], rtol=0, atol=REPLAY_TOLERANCE)

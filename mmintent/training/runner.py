@@ -1,15 +1,13 @@
-"""`train`: a recipe's seeds, each trained, scored once and stored."""
+"""`train`: a recipe's seeds, each fitted, calibrated, scored once and stored."""
 
-import copy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-import torch
-from safetensors.torch import save_file
 
-from mmintent import workspace
-from mmintent.console import is_main_process, notice
-from mmintent.devices import enough_memory
+from mmintent.batches.utterances import Utterances
+from mmintent.files import atomic
+from mmintent.files.recipes import Overrides, Seeds, flat_overrides, load_recipe
 from mmintent.inference.decisions import (
     decide,
     fit_shared_threshold,
@@ -18,25 +16,17 @@ from mmintent.inference.decisions import (
     label_of,
     score,
 )
-from mmintent.inference.examples import Examples
-from mmintent.models.interface import Method
-from mmintent.models.registry import build_model
-from mmintent.models.weights import save_weights
-from mmintent.recipe_files import Overrides, Seeds, flat_overrides, load_recipe
+from mmintent.inference.trained import TrainedModel
+from mmintent.runtime.console import is_main_process, notice
+from mmintent.schema import Labels
 from mmintent.store import run as stored
 from mmintent.store.run import Run
 from mmintent.training import processes
-from mmintent.training.assist import assist, keep_head
 from mmintent.training.identity import usual_folder
-from mmintent.training.loop import Loop, best_epoch, start_from_sample
+from mmintent.training.learner import Fit
 from mmintent.training.plan import Plan, make_plan
-from mmintent.training.processes import on_first, shared_logits
+from mmintent.training.processes import on_first
 from mmintent.training.run_folder import claim_folder, summarise
-from mmintent.training.tracking import epoch_logger
-
-CHECKPOINT = "checkpoint.pt"
-SUBSPACE_ROWS = 64
-SCALING_FRAMES = 20_000
 
 
 def train(
@@ -48,7 +38,16 @@ def train(
 ) -> Run:
     """Trains a recipe, or goes on with it. Seeds that the run already has are not trained again.
 
-    Without `out`, the run's folder in the workspace is named after its settings and inputs.
+    Args:
+        recipe: `METHOD/CORPUS`, such as `best/calls`, or a YAML file of settings.
+        overrides: Settings that replace the recipe's, as `{"train.lr": 1e-4}` or
+            `["train.lr=1e-4"]`.
+        seeds: One model is trained for each. By default, the recipe's.
+        out: The run's folder. By default, one in the workspace that is named after the run's
+            settings and inputs.
+
+    Returns:
+        The run, whose `metrics` are the means and spreads over its seeds.
     """
     given = flat_overrides(overrides, seeds)
     return run_plan(make_plan(load_recipe(recipe, given).config, given), out)
@@ -63,51 +62,48 @@ def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> R
             if seed in on_first(run.finished_seeds):
                 notice(f"Seed {seed} is already trained in {folder}.")
             else:
-                with enough_memory("Lower train.batch_size, text.max_tokens or the model's size"):
-                    _train_seed(run, plan, seed)
+                _train_seed(run, plan, seed)
             if is_main_process():
-                workspace.remove_file(run.seed_folder(seed) / CHECKPOINT)
+                atomic.remove_file(run.seed_folder(seed) / stored.CHECKPOINT)
         on_first(lambda: summarise(run))
     return run
 
 
 def _train_seed(run: Run, plan: Plan, seed: int) -> None:
-    config, labels, folder = plan.config, plan.problem.labels, run.seed_folder(seed)
-    train, validation, test = (plan.examples[split] for split in ("train", "validation", "test"))
-    checkpoint = folder / CHECKPOINT
-    encoder = copy.deepcopy(plan.encoder)
-    assisted, resumes = None, on_first(checkpoint.exists)
-    if plan.assist_set and not resumes:
-        assisted = assist(encoder, plan.assist_set, config, seed)
-    torch.manual_seed(seed)
-    # On the CPU whether or not the assist stage ran, so that a method is built the same way.
-    encoder.cpu()
-    model = build_model(config, encoder, plan.problem)
-    if not resumes:
-        start_from_sample(model, train)
-    if assisted and config.assist.keep_head:
-        keep_head(model, assisted)
-    for name, media in config.media.items():
-        if media.standardise:
-            model.scaling[name].fit(train.media[name].sample(SCALING_FRAMES))  # type: ignore[operator]
-    if not resumes:
-        _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="before"))
-    with epoch_logger(config, folder) as log:
-        title = f"Seed {seed}"
-        loop = Loop(model, train, config.train, seed, title, checkpoint, validation, log)
-        history = loop.run()
-    _store_subspaces(model, validation, folder / stored.SUBSPACES.format(moment="after"))
+    labels, folder = plan.manifest.labels, run.seed_folder(seed)
+    fit = plan.learner.fit(seed, folder)
+    trained = _calibrated(fit, plan)
+    logits = {"validation": fit.validation_logits, "test": trained.logits(plan.splits["test"])}
+    figures: dict[str, Any] = {
+        split: score(found, plan.splits[split].targets, labels, trained.thresholds)
+        for split, found in logits.items()
+    }
+    figures |= {"thresholds": trained.thresholds, "temperature": trained.temperature}
+    figures |= fit.figures | {"versions": plan.manifest.versions}
+    predictions = {
+        split: _predictions(plan.splits[split], found, trained, labels)
+        for split, found in logits.items()
+    }
+    if is_main_process():
+        stored.write_seed(folder, fit.classifier.save, predictions, figures)
 
-    held_out, thresholds = loop.position.best_logits, []
-    if labels.out_of_scope and config.train.threshold == "validation":
-        thresholds = fit_shared_threshold(held_out, validation.targets)
-    elif labels.out_of_scope:
-        thresholds = fit_thresholds(shared_logits(model, train), train.targets)
-    temperature = fit_temperature(held_out, validation.targets)
-    logits = shared_logits(model, test)
-    decisions = decide(logits, labels, thresholds)
-    confidences = (logits / temperature).softmax(-1).amax(-1).tolist()
-    rows = plan.test_rows
+
+def _calibrated(fit: Fit, plan: Plan) -> TrainedModel:
+    train, targets = plan.splits["train"], plan.splits["validation"].targets
+    thresholds = []
+    if plan.manifest.labels.out_of_scope and plan.config.train.threshold == "validation":
+        thresholds = fit_shared_threshold(fit.validation_logits, targets)
+    elif plan.manifest.labels.out_of_scope:
+        thresholds = fit_thresholds(fit.classifier.logits(train.without_targets()), train.targets)
+    temperature = fit_temperature(fit.validation_logits, targets)
+    return TrainedModel([fit.classifier], thresholds, temperature)
+
+
+def _predictions(
+    rows: Utterances, logits: np.ndarray, trained: TrainedModel, labels: Labels
+) -> list[dict[str, Any]]:
+    decisions = decide(logits, labels, trained.thresholds)
+    confidences = trained.probabilities(logits).max(1).tolist()
     predictions = [
         {
             "id": rows.ids[at],
@@ -116,34 +112,9 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
             "confidence": confidences[at] if labels.names else None,
             "text": rows.texts[at],
         }
-        for at in range(len(test))
+        for at in range(len(rows))
     ]
     if labels.out_of_scope:
         for row, top in zip(predictions, decide(logits, labels, []), strict=True):
             row["top_intent"] = label_of(top, labels)
-    figures = {
-        "validation": score(held_out, validation.targets, labels, thresholds),
-        "test": score(logits, test.targets, labels, thresholds),
-        "best_epoch": best_epoch(history),
-        "thresholds": thresholds,
-        "temperature": temperature,
-        "history": history,
-        "versions": plan.manifest.versions,
-    }
-    if not is_main_process():
-        return
-    with workspace.replacing_file(folder / stored.WEIGHTS) as draft:
-        save_weights(model, draft)
-    workspace.write_json_lines(folder / stored.PREDICTIONS, predictions)
-    workspace.write_json(folder / stored.METRICS, figures)
-
-
-@torch.no_grad()
-def _store_subspaces(model: Method, examples: Examples, path: Path) -> None:
-    # Short rows, since the first step of training waits for this.
-    short = np.argsort(examples.lengths, kind="stable")[: max(SUBSPACE_ROWS, len(examples) // 3)]
-    rows = np.random.default_rng(0).permutation(short)[:SUBSPACE_ROWS]
-    found = model.eval().subspaces(model.scaled(examples.batch(rows, model.device)))
-    if found and is_main_process():
-        with workspace.replacing_file(path) as draft:
-            save_file({name: vectors.half().cpu() for name, vectors in found.items()}, draft)
+    return predictions

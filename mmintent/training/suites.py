@@ -3,20 +3,22 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from mmintent.cluster import require_ray, spread
 from mmintent.config import Config
-from mmintent.console import notice
-from mmintent.errors import UserError, some
-from mmintent.recipe_files import Overrides, Seeds, load_suite
+from mmintent.errors import UserError, list_briefly
+from mmintent.files.recipes import Overrides, Seeds, load_suite
+from mmintent.runtime.cluster import map_tasks, require_ray
+from mmintent.runtime.console import notice
 from mmintent.store.run import Run
 from mmintent.store.suite import write_suite
-from mmintent.training.plan import check_inputs, make_plan
+from mmintent.training.plan import find_inputs, make_plan
 from mmintent.training.processes import on_first
 from mmintent.training.runner import run_plan
 
 
 @dataclass(frozen=True)
 class SuiteResult:
+    """The runs that `suite` trained or found done."""
+
     name: str
     # By row title, then by column title.
     runs: dict[str, dict[str, Run]]
@@ -27,9 +29,17 @@ class SuiteResult:
 def suite(
     name: str | Path, overrides: Overrides = (), *, seeds: Seeds = None, ray: str | None = None
 ) -> SuiteResult:
-    """`overrides` apply to every run, except where a row or column sets the same key.
+    """Trains a table of runs, skipping those that are done.
 
-    `ray` is the address of a cluster to spread the runs over. Its machines share the workspace.
+    Args:
+        name: A shipped suite, or a YAML file with `rows` and `columns` of settings.
+        overrides: Settings for every run, except where its row or column sets the same key.
+        seeds: Each run's seeds. By default, the suite's.
+        ray: The address of a Ray cluster to spread the work over, or `auto` for a local one. Its
+            machines share the workspace.
+
+    Returns:
+        The runs by row and column, and the index file that `report` takes.
     """
     require_ray(ray)
     cells = load_suite(name, overrides, seeds).cells
@@ -37,13 +47,13 @@ def suite(
     for number, ((row, column), config) in enumerate(cells.items(), start=1):
         try:
             tasks.append(
-                (f"Run {number} of {len(cells)}: {row}, {column}", check_inputs(config)[0])
+                (f"Run {number} of {len(cells)}: {row}, {column}", find_inputs(config).config)
             )
         except UserError as error:
             problems.append(str(error))
     if problems:
-        raise UserError(some(list(dict.fromkeys(problems)), 8, "\n\n"))
-    done = dict(spread(_train_cell, tasks, ray))
+        raise UserError(list_briefly(list(dict.fromkeys(problems)), 8, "\n\n"))
+    done = dict(map_tasks(_train_cell, tasks, ray))
     runs: dict[str, dict[str, Run]] = {}
     for at, (row, column) in enumerate(cells):
         runs.setdefault(row, {})[column] = done[at]

@@ -13,6 +13,7 @@ from mmintent.training.processes import state
 
 @contextmanager
 def epoch_logger(config: Config, seed_folder: Path) -> Iterator[Callable[[Epoch], None]]:
+    """Yields a function that logs one epoch's figures."""
     if config.log_with == "none" or not state().is_main_process:
         yield lambda epoch: None
         return

@@ -3,6 +3,7 @@ note: |
   squares, and one decoder serves every modality.
 method: misa
 model:
+  similarity: adversarial
   norm_between_lstms: true
   # The end states of a long recording say little about its middle.
   summary: mean

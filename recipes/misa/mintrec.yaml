@@ -1,7 +1,7 @@
 note: |
   The MIntRec toolkit's settings. Its LSTMs read only as many frames as the text has tokens; ours
   read them all.
-model: {similarity: adversarial, summary: ends}
+model.summary: ends
 train:
   choose_by: macro_f1
   schedule: plateau

@@ -4,13 +4,13 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from mmintent import downloads
-from mmintent.console import notice
 from mmintent.corpora import dialogues
 from mmintent.corpora.download_folder import Download, NoTables, Tables, choose
 from mmintent.corpora.source import Credit, Source
+from mmintent.files import downloads
+from mmintent.files.tables import SUFFIXES, read_table
+from mmintent.runtime.console import notice
 from mmintent.schema import Labels
-from mmintent.tables import SUFFIXES, read_table
 
 CODES = {
     "g": "Greeting",

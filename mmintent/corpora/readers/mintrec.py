@@ -6,12 +6,12 @@ from pathlib import Path
 
 import msgspec
 
-from mmintent.console import notice
 from mmintent.corpora.download_folder import Download, Layout, choose
 from mmintent.corpora.source import Box, Credit, Source
-from mmintent.errors import UserError, some
+from mmintent.errors import UserError, list_briefly
+from mmintent.files.tables import Record
+from mmintent.runtime.console import notice
 from mmintent.schema import Labels, Row
-from mmintent.tables import Record
 
 NAMES = (
     *("Complain", "Praise", "Apologise", "Thank", "Criticize", "Agree", "Taunt", "Flaunt", "Joke"),
@@ -81,7 +81,7 @@ def _boxes(path: Path) -> list[Box]:
     if unusable:
         problem = (
             f"{path}: {len(unusable):,} entries lack a key like S04_E01_103_FRAME_X.jpg or a bbox "
-            f"of four numbers: {some(unusable, 3)}."
+            f"of four numbers: {list_briefly(unusable, 3)}."
         )
         if not boxes:
             raise UserError(problem)

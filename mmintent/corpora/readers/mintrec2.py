@@ -3,12 +3,12 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mmintent.console import notice
 from mmintent.corpora import dialogues
 from mmintent.corpora.download_folder import Download, Tables, choose
 from mmintent.corpora.source import Credit, FeatureFile, Source
+from mmintent.language.text import name_key
+from mmintent.runtime.console import notice
 from mmintent.schema import Labels
-from mmintent.text import name_key
 
 IN_SCOPE = (
     *("Acknowledge", "Advise", "Agree", "Apologise", "Arrange", "Ask for help"),

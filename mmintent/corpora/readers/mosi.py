@@ -12,8 +12,8 @@ from mmintent.corpora.download_folder import Download, Layout, choose
 from mmintent.corpora.source import Credit, FeatureFile, Source, refuse, split_name
 from mmintent.corpora.validation import number
 from mmintent.errors import UserError
+from mmintent.files.tables import Record
 from mmintent.schema import MEDIA, Labels, Row
-from mmintent.tables import Record
 
 SIZES = {"CMU-MOSI": (1284, 229, 686), "CMU-MOSEI": (16326, 1871, 4659)}
 SDK = "https://github.com/CMU-MultiComp-Lab/CMU-MultimodalSDK"

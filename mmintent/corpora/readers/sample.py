@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from mmintent import workspace
 from mmintent.corpora import own_table
 from mmintent.corpora.source import Credit, Source
+from mmintent.runtime import workspace
 
 TABLE = workspace.BUNDLED / "sample" / "utterances.tsv"
 CREDIT = Credit(

@@ -18,6 +18,7 @@ from mmintent.models.text_encoder import TextEncoder
 
 @dataclass(frozen=True)
 class Settings(text_method.Settings):
+    # Of the layer that each frame passes through.
     width: Count = 256
     # The share of training rows in which a medium has no vote.
     media_dropout: Share = 0.2

@@ -23,15 +23,19 @@ Pairs = dict[str, tuple[Steps, Steps]]
 
 @dataclass(frozen=True)
 class Settings:
+    # That of every subspace.
     width: Count = 256
+    # Attention heads in each fusion.
     heads: Count = 8
+    # In the MLPs and after attention.
     dropout: Share = 0.1
+    # Of the contrastive loss.
     temperature: Positive = 0.5
-    # SL. `infonce` follows the paper's prose, and `printed` its equations 3 and 4.
+    # The semantic loss (SL). `infonce` follows the paper's prose, `printed` its equations 3 and 4.
     contrastive: Literal["infonce", "printed", "none"] = "infonce"
-    # CIM.
+    # The counterfactual intervention module (CIM).
     counterfactual: bool = True
-    # Duo. Without it, one MLP for each modality serves both paths.
+    # The two paths (Duo). Without it, one MLP for each modality serves both paths.
     dual: bool = True
 
 

@@ -12,8 +12,11 @@ from mmintent.models.text_encoder import TextEncoder
 
 @dataclass(frozen=True)
 class Settings:
+    # The largest shift of a word embedding, as a share of its norm.
     beta: Positive = 0.005
+    # On that shift.
     shift_dropout: Share = 0.5
+    # Before the head.
     dropout: Share = 0.1
 
 

@@ -18,16 +18,24 @@ MOMENTS = 5
 
 @dataclass(frozen=True)
 class Settings:
+    # That of the subspaces, and of each LSTM.
     width: Count = 256
+    # Attention heads in the fusion.
     heads: Count = 2
+    # In the fusion and the head.
     dropout: Share = 0.1
+    # Of the loss that keeps shared and private parts orthogonal.
     difference_weight: Weight = 0.7
+    # Of the loss that draws the shared parts together.
     similarity_weight: Weight = 0.7
+    # Of the loss that rebuilds each modality from its two parts.
     reconstruction_weight: Weight = 0.6
     # What draws the shared parts together: central moment discrepancy, or a discriminator of the
     # modality, whose gradient reaches them reversed and scaled by `reversal`.
     similarity: Literal["cmd", "adversarial"] = "cmd"
+    # For the adversarial loss.
     reversal: Weight = 0.8
+    # A layer norm between the two LSTM layers.
     norm_between_lstms: bool = False
     # A medium's vector is its LSTMs' end states, or the mean of all their states.
     summary: Literal["ends", "mean"] = "ends"

@@ -14,12 +14,19 @@ from mmintent.models.text_encoder import TextEncoder
 
 @dataclass(frozen=True)
 class Settings:
+    # What the convolutions bring every modality to.
     width: Count = 120
+    # Attention heads.
     heads: Count = 8
+    # In each Transformer.
     layers: Count = 8
+    # The convolution's length in tokens.
     text_kernel: Count = 5
+    # Its length in audio frames.
     audio_kernel: Count = 1
+    # Its length in video frames.
     video_kernel: Count = 1
+    # Throughout the Transformers.
     dropout: Share = 0.1
 
 

@@ -22,12 +22,19 @@ class Settings:
     # The layers of shallow interaction that reach deep interaction (the paper's table 2):
     # 1 is T, V and A; 2 is V_T and A_T; 3 is VA_T.
     shallow_layers: tuple[Annotated[int, Meta(ge=1, le=3)], ...] = (1, 2, 3)
+    # Layers in which the text attends to each medium.
     cross_layers: Count = 1
+    # Their attention heads.
     cross_heads: Count = 12
+    # Their dropout.
     cross_dropout: Share = 0.3
+    # Transformer layers over the overall vectors. 0 leaves deep interaction out.
     deep_layers: Natural = 1
+    # Their attention heads.
     deep_heads: Count = 8
+    # The width of their feed-forward block.
     deep_feed_forward: Count = 2048
+    # Their dropout, and the head's.
     deep_dropout: Share = 0.2
 
 

@@ -18,13 +18,21 @@ from mmintent.models.text_encoder import TextEncoder
 
 @dataclass(frozen=True)
 class Settings:
+    # The length of the prompt that is made from the media.
     prompt_tokens: Count = 3
+    # Of the Transformer that makes it.
     width: Count = 256
+    # Its attention heads.
     heads: Count = 8
+    # Its layers.
     layers: Count = 5
+    # Of the contrastive loss.
     temperature: Positive = 0.5
+    # The largest shift of a word embedding, as a share of its norm.
     beta: Positive = 0.006
+    # On that shift.
     shift_dropout: Share = 0.5
+    # In the prompt and before the head.
     dropout: Share = 0.1
 
 

@@ -15,6 +15,7 @@ MODALITIES = ("text",)
 
 @dataclass(frozen=True)
 class Settings:
+    # Before the head.
     dropout: Share = 0.1
 
 

@@ -1,0 +1,1 @@
+"""Utterances with their context and frames, in the form that every classifier takes."""

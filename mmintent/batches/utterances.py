@@ -1,0 +1,66 @@
+"""What every classifier is given: texts, their earlier turns and their frames, as columns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from mmintent.store.features import FeatureSet
+
+
+@dataclass(frozen=True)
+class Track:
+    """One medium's frames for each row, cut to length. Those of a corpus are views of `source`."""
+
+    frames: list[np.ndarray]
+    source: FeatureSet | None = None
+
+    @classmethod
+    def of(cls, found: list[np.ndarray], limit: int, source: FeatureSet | None = None) -> "Track":
+        """A row without frames gets one blank frame."""
+        blank = np.zeros((1, found[0].shape[1]), np.float16)
+        return cls([frames[:limit] if len(frames) else blank for frames in found], source)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Track":
+        return replace(self, frames=[self.frames[at] for at in rows])
+
+    def sample(self, count: int) -> np.ndarray:
+        """(frames, width): up to `count` frames, evenly spread over the rows that are not blank."""
+        rows = self.frames[:: 1 + len(self.frames) * 4 // count]
+        each = count // len(rows)
+        spread = (frames[:: -(-len(frames) // each)] for frames in rows)
+        frames = np.concatenate([self._copied(part) for part in spread])
+        return frames[frames.any(1)]
+
+    def _copied(self, frames: np.ndarray) -> np.ndarray:
+        if self.source:
+            self.source.note_read(frames.strides[0] * len(frames))
+        return frames.copy()
+
+
+@dataclass(frozen=True)
+class Utterances:
+    texts: list[str]
+    # For each text, the turns before it, the latest first. Empty if no row has any.
+    contexts: list[list[str]] = field(default_factory=list)
+    # By modality, for those of audio and video that the run uses.
+    media: dict[str, Track] = field(default_factory=dict)
+    # Each row's class index, or its score in regression. Empty where they are unknown.
+    targets: np.ndarray = field(default_factory=lambda: np.zeros(0))
+    # Each row's id in its corpus. Empty for rows of no corpus.
+    ids: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> "Utterances":
+        def of(column: list) -> list:
+            return [column[at] for at in rows] if column else []
+
+        media = {name: track.take(rows) for name, track in self.media.items()}
+        targets = self.targets[np.asarray(rows, int)] if len(self.targets) else self.targets
+        return Utterances(of(self.texts), of(self.contexts), media, targets, of(self.ids))
+
+    def without_targets(self) -> "Utterances":
+        """What a classifier is asked about, so that no answer can depend on the labels."""
+        return replace(self, targets=np.zeros(0))

@@ -1,0 +1,1 @@
+"""Reading and writing files of general kinds: tables, YAML, JSON and downloads."""

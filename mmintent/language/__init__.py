@@ -1,0 +1,1 @@
+"""Plain functions of text: cleaning, sameness, typos and a word-count classifier."""

@@ -1,0 +1,1 @@
+"""Plain functions of numbers: metrics, subsets and significance."""
