@@ -30,6 +30,8 @@ class Text:
     pooling: Literal["auto", "pooler", "mean", "cloze"] = "auto"
     # This share of the layers, the lowest, keep their pre-trained weights, as do the embeddings.
     frozen_share: Share = 0.0
+    # Moves dropout from within those layers to after them, so that a CPU runs them once a text.
+    reuse_frozen: bool = False
     # How many earlier turns of the dialogue follow the utterance, within `max_tokens`.
     context: Annotated[int, Meta(ge=0, le=100)] = 0
 
@@ -80,20 +82,31 @@ class Stage:
 class Train(Stage):
     # Training stops this many epochs after the best one.
     patience: Count = 8
+    # Runs every epoch and keeps the last, in place of the best.
+    keep_last: bool = False
+    # After validation has been scored, trains again on train and validation together.
+    refit: bool = False
+    # Adds each intent's name to train, as one more row.
+    label_names: bool = False
+    # A YAML file of intents, as `augment` takes. Each description is added to train as a row.
+    descriptions: Name = "none"
     # The validation measure, in scope, that picks the best epoch and seed. For scores, the MAE.
     choose_by: Literal["accuracy", "macro_f1"] = "accuracy"
     # What the `plateau` schedule watches on validation: the loss, or that measure.
     plateau_on: Literal["loss", "measure"] = "loss"
     # Trains on this share of each class, and at least one row of it.
     fraction: Annotated[float, Meta(gt=0, le=1)] = 1.0
+    # Trains on this many rows of each intent. 0 is all.
+    shots: Natural = 0
     # Draws that part of train, which is the same for every seed of the run.
     subset_seed: Natural = 0
     # `blank` gives a row without features one blank frame.
     missing_features: Literal["error", "blank"] = "error"
     # Whether a corpus's out-of-scope rows are trained on. They are scored either way.
     out_of_scope: bool = True
-    # Where the out-of-scope threshold is fitted. `train` is the papers' rule.
-    threshold: Literal["train", "validation"] = "train"
+    # Where the out-of-scope threshold is fitted. `train` is the papers' rule. `weighted` is
+    # validation, with its out-of-scope rows counting for at least a fifth.
+    threshold: Literal["train", "validation", "weighted"] = "train"
 
 
 @dataclass(frozen=True)
@@ -121,6 +134,8 @@ class Config:
     modalities: tuple[Literal["text", "audio", "video"], ...] = ("text", "audio", "video")
     # One model is trained for each.
     seeds: Annotated[tuple[Natural, ...], Meta(min_length=1)] = (0,)
+    # For `best`: compares text encoders on the train rows, and sets what you have not to suit.
+    choose: bool = False
     # Install it first. `wandb` has run only offline.
     log_with: Literal["none", "tensorboard", "wandb"] = "none"
     text: Text = Text()

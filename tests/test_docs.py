@@ -27,7 +27,10 @@ TEXT_ENCODERS = [
     "FacebookAI/roberta-base",
     "google-bert/bert-base-uncased",
     "google-bert/bert-large-uncased",
+    "FacebookAI/xlm-roberta-base",
     "sentence-transformers/all-MiniLM-L6-v2",
+    "sentence-transformers/all-mpnet-base-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 ]
 
 

@@ -61,6 +61,25 @@ class Utterances:
         targets = self.targets[np.asarray(rows, int)] if len(self.targets) else self.targets
         return Utterances(of(self.texts), of(self.contexts), media, targets, of(self.ids))
 
+    def followed_by(self, more: "Utterances") -> "Utterances":
+        """Where `more` lacks turns, ids or a medium that these have, its rows get blanks."""
+
+        def joined(ours: list, theirs: list, blank: object) -> list:
+            return [*ours, *(theirs or [blank] * len(more))] if ours else []
+
+        media = {}
+        for name, track in self.media.items():
+            theirs = more.media[name].frames if name in more.media else []
+            frames = joined(track.frames, theirs, np.zeros_like(track.frames[0][:1]))
+            media[name] = replace(track, frames=frames)
+        return Utterances(
+            [*self.texts, *more.texts],
+            joined(self.contexts, more.contexts, []),
+            media,
+            np.concatenate([self.targets, more.targets]),
+            joined(self.ids, more.ids, ""),
+        )
+
     def without_targets(self) -> "Utterances":
         """What a classifier is asked about, so that no answer can depend on the labels."""
         return replace(self, targets=np.zeros(0))

@@ -142,6 +142,8 @@ def report(runs: tuple[str, ...], out: str) -> None:
 def _print_prediction(one: "Prediction") -> None:
     label = f"{one.label:.2f}" if isinstance(one.label, float) else one.label
     source = f"{for_terminal(one.source)}: " if one.source else ""
+    if one.out_of_scope and one.label in one.scores:
+        label = f"out of scope (the nearest intent is {label})"
     click.echo(f"{source}{one.text} -> {label or 'no prediction'}")
     for name, score in islice(one.scores.items(), SCORES_SHOWN):
         click.echo(f"  {score:.3f}  {name}")

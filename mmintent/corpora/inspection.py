@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from mmintent.language import probe
-from mmintent.language.text import is_question, text_key
+from mmintent.language.text import count_words, is_question, text_key
 from mmintent.schema import MEDIA, SPLITS
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import feature_sets
@@ -42,7 +42,7 @@ def inspect(name: str) -> dict[str, Any]:
         "task": corpus.labels.task,
         "splits": {split: len(keys[split]) for split in SPLITS},
         "labels": _balance(corpus),
-        "words": {s: _summary([len(t.split()) for t in corpus.column("text", s)]) for s in SPLITS},
+        "words": {s: _summary(list(map(count_words, corpus.column("text", s)))) for s in SPLITS},
         "modalities": _modalities(corpus),
         "duplicates": {split: len(keys[split]) - len(distinct[split]) for split in SPLITS},
         "shared_texts": {

@@ -54,6 +54,9 @@ def evaluate(
     # On the corpus that it was trained on, a run's figures stay those of the whole splits.
     is_own = data.manifest.fingerprint == run.manifest.identity["corpus"]
     chosen = {split: np.flatnonzero(~flags | is_own) for split, flags in is_learned.items()}
+    if run.config.train.refit:
+        # Its stored validation figures are those of the fit before it learned these rows.
+        chosen["validation"] = np.flatnonzero(~is_learned["validation"])
     left_out = {split: len(data.splits[split]) - len(rows) for split, rows in chosen.items()}
     if not len(chosen["test"]):
         raise UserError(

@@ -36,10 +36,15 @@ class Prediction:
     label: str | float | None = None
     # Each intent's probability, highest first. Empty for regression.
     scores: dict[str, float] = field(default_factory=dict)
+    # A clip's path, or a table row's id.
     source: str | None = None
+    # What was wrong with the input.
     notes: list[str] = field(default_factory=list)
     # A table row's file and line.
     place: str | None = None
+    # Whether it fits none of the intents. If the corpus has no label for that, `label` is still the
+    # likeliest intent.
+    out_of_scope: bool = False
 
 
 class Predictor:
@@ -150,6 +155,8 @@ class Predictor:
         for at, decision, row in zip(usable, decisions, scores, strict=True):
             ranked = sorted(zip(labels.names, row, strict=False), key=lambda pair: -pair[1])
             predictions[at].label, predictions[at].scores = label_of(decision, labels), dict(ranked)
+        for at, flag in zip(usable, trained.is_out_of_scope(logits, labels).tolist(), strict=True):
+            predictions[at].out_of_scope = flag
 
     def _transcribe(self, inputs: list[Row], predictions: list[Prediction]) -> None:
         wordless = []

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from mmintent.language.text import UNSPACED
+
 
 def vectorizer() -> Any:
     from sklearn.feature_extraction.text import TfidfVectorizer
 
     # Words, `?` and `!`, and single characters of the scripts that are written without spaces.
-    tokens = r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff?!]|\w+|\S"
+    tokens = rf"[{UNSPACED}?!]|\w+|\S"
     return TfidfVectorizer(
         token_pattern=tokens, ngram_range=(1, 2), sublinear_tf=True, dtype=np.float32
     )

@@ -25,6 +25,9 @@ _SIGNS = (
 _PUNCTUATION_BUT_SIGNS = regex.compile(rf"(?=\p{{P}})(?:(?:{'|'.join(_SIGNS)})(*SKIP)(*FAIL)|.)")
 _MAY_HAVE_SIGNS = re.compile(r"[-–#%‰&@()]|[.,:*/] ?\d")
 _QUESTION_MARKS = re.compile("[?？؟¿]")
+# Thai, Japanese and Chinese put no spaces between words.
+UNSPACED = r"\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}\u3000-\u303f\uff00-\uff20]+")
 _WORD_JOINERS = re.compile(r"\s+|(?<=[^\W\d])[-_](?=[^\W\d])")
 
 
@@ -44,6 +47,11 @@ def text_key(text: str) -> str:
 def words_key(text: str) -> str:
     """As `text_key`, but `-5` equals `5` too: for keeping texts together, where more is safer."""
     return _key(text, keep_signs=False)
+
+
+def count_words(text: str) -> int:
+    """In a script without spaces, each character counts as one."""
+    return len(text.split() if text.isascii() else _WORD.findall(text))
 
 
 def is_question(text: str) -> bool:
@@ -67,3 +75,8 @@ def name_key(name: str) -> str:
 def without_all_caps(text: str) -> str:
     """MOSI and some transcribers write only capitals, which a cased encoder cuts into fragments."""
     return text.lower() if text.isupper() else text
+
+
+def name_as_words(name: str) -> str:
+    """`card_arrival` and `CardArrival` as `card arrival`."""
+    return re.sub(r"[_-]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()

@@ -3,12 +3,13 @@
 A head that starts from the labels' own word embeddings then has far less to learn.
 """
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from mmintent.language.text import name_as_words
 
 # The mask follows the tokenizer's opening token, and this joins it to the text.
 MASK_POSITION = 1
@@ -33,8 +34,9 @@ def drop_vocabulary_layer(model: Any) -> None:
 @torch.no_grad()
 def word_vectors(model: Any, tokenizer: Any, names: Sequence[str]) -> Tensor:
     """(names, d): the mean embedding of each name's words, less the mean over names."""
-    spaced = [re.sub(r"[_-]+|(?<=[a-z])(?=[A-Z])", " ", name).lower() for name in names]
-    ids = tokenizer([f" {name}" for name in spaced], add_special_tokens=False)["input_ids"]
+    ids = tokenizer([f" {name_as_words(name)}" for name in names], add_special_tokens=False)[
+        "input_ids"
+    ]
     embeddings = model.get_input_embeddings().weight
     vectors = torch.stack([embeddings[own or [tokenizer.mask_token_id]].mean(0) for own in ids])
     return vectors - vectors.mean(0)

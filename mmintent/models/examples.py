@@ -44,19 +44,19 @@ class Examples:
     def batch(self, rows: np.ndarray, device: torch.device, with_targets: bool = False) -> Batch:
         media = {}
         for name, track in self.media.items():
-            values, mask = _pad([track.frames[row] for row in rows], 0, device)
+            values, mask = pad([track.frames[row] for row in rows], 0, device)
             if track.source:
                 track.source.note_read(values.nbytes)
             # Widened after the copy, so that half as much crosses to the device.
             media[name] = Steps(values.float(), mask)
-        tokens = _pad([self.tokens[row] for row in rows], self.pad_id, device)
+        tokens = pad([self.tokens[row] for row in rows], self.pad_id, device)
         if not with_targets:
             return Batch(tokens, media)
         kind = np.float32 if self.targets.dtype.kind == "f" else np.int64
         return Batch(tokens, media, send(self.targets[rows].astype(kind), device))
 
 
-def _pad(sequences: list[np.ndarray], fill: int, device: torch.device) -> Steps:
+def pad(sequences: list[np.ndarray], fill: int, device: torch.device) -> Steps:
     lengths = np.array([len(steps) for steps in sequences])
     first = sequences[0]
     values = np.full((len(sequences), lengths.max(), *first.shape[1:]), fill, first.dtype)

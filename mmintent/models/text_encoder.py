@@ -1,17 +1,21 @@
 """Any Hugging Face text encoder, with its tokenizer, behind one interface."""
 
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer
+from transformers.utils import cached_file
 
 from mmintent.config import Text
 from mmintent.language.text import without_all_caps
 from mmintent.models import cloze
+from mmintent.models.frozen import FrozenStates, drop_states
 from mmintent.models.interface import Steps
 from mmintent.models.layers import masked_mean
 from mmintent.runtime.devices import best_device
@@ -33,7 +37,10 @@ class TextEncoder(nn.Module):
             settings.pooling == "auto" and not _trained_pooler(model.config)
         ):
             self.freeze_pooler()
-        self._freeze_lowest(settings.frozen_share)
+        self.reuses_frozen = settings.reuse_frozen
+        self.frozen_layers = self._freeze_lowest(settings.frozen_share)
+        # Set for the length of training, where the frozen layers' states are at hand.
+        self.frozen_states: FrozenStates | None = None
         # RoBERTa and its kin spend two positions on an offset.
         positions = getattr(model.config, "max_position_embeddings", 0) - 2
         limit = positions if positions > 0 else settings.max_tokens
@@ -62,7 +69,7 @@ class TextEncoder(nn.Module):
             self.model.pooler.requires_grad_(False)
             self.uses_pooler = False
 
-    def _freeze_lowest(self, share: float) -> None:
+    def _freeze_lowest(self, share: float) -> tuple[nn.Module, ...]:
         """Architectures name their parts differently, but all list them from the bottom up."""
         lists = (part for part in self.model.modules() if isinstance(part, nn.ModuleList))
         layers = max(lists, key=len, default=nn.ModuleList())
@@ -73,6 +80,15 @@ class TextEncoder(nn.Module):
             if best_device().type == "mps":
                 # Where no gradient is needed, its fused attention is chosen, which has no dropout.
                 self.model.set_attn_implementation("eager")
+        return tuple(layers[:count])
+
+    def train(self, mode: bool = True) -> Self:
+        super().train(mode)
+        if self.reuses_frozen and self.frozen_layers:
+            below = takewhile(lambda part: part is not self.frozen_layers[0], self.model.modules())
+            for part in (*self.frozen_layers, *(p for p in below if isinstance(p, nn.Dropout))):
+                part.eval()
+        return self
 
     def describe(self, folder: Path) -> None:
         self.config.save_pretrained(folder)
@@ -122,11 +138,41 @@ class TextEncoder(nn.Module):
     def forward(self, text: Steps) -> tuple[Steps, Tensor]:
         """Token ids, or their word embeddings, to (B, L, d) states and the (B, d) text vector."""
         given = "inputs_embeds" if text.values.is_floating_point() else "input_ids"
-        output = self.model(**{given: text.values}, attention_mask=text.mask.long())
+        with ExitStack() as shortcut:
+            if self.frozen_states and given == "input_ids":
+                shortcut.enter_context(self.frozen_states.standing_in(self.frozen_layers, text))
+            if self.reuses_frozen and self.frozen_layers and self.training:
+                shortcut.enter_context(self.frozen_layers[-1].register_forward_hook(drop_states))
+            output = self.model(**{given: text.values}, attention_mask=text.mask.long())
         if self.is_cloze:
             return Steps(output.logits, text.mask), output.logits[:, cloze.MASK_POSITION]
         states = Steps(output.last_hidden_state, text.mask)
         return states, output.pooler_output if self.uses_pooler else masked_mean(states)
+
+
+def load_tokenizer(name: str) -> Any:
+    with loading_pretrained(name, "text.encoder="):
+        return AutoTokenizer.from_pretrained(name)
+
+
+def is_sentence_encoder(name: str) -> bool:
+    """Whether it was trained to embed sentences, by the file that sentence-transformers leaves."""
+    try:
+        return cached_file(name, "modules.json") is not None
+    except OSError:
+        return False
+
+
+def unreadable_share(tokenizer: Any, texts: Sequence[str]) -> float:
+    """The share of tokens that are unknown, or mere bytes of a character that has no token."""
+    rows = tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+    counts = Counter(token for ids in rows for token in ids)
+    unreadable = (
+        count
+        for token, count in counts.items()
+        if token == tokenizer.unk_token_id or "\N{REPLACEMENT CHARACTER}" in tokenizer.decode(token)
+    )
+    return sum(unreadable) / max(counts.total(), 1)
 
 
 def _is_cloze(config: Any, settings: Text) -> bool:

@@ -19,7 +19,7 @@ from mmintent.store.run import Run, open_run
 from mmintent.store.suite import read_suite
 
 # What a control must share with a run, or it would have learned from other rows.
-TRAINING_ROWS = ("corpus", "train.fraction", "train.subset_seed", "train.out_of_scope")
+TRAINING_ROWS = ("train.fraction", "train.shots", "train.subset_seed", "train.out_of_scope")
 
 
 @dataclass(eq=False)
@@ -140,7 +140,8 @@ class Group:
             other
             for other in self.entries
             if other.run.config.method == "text"
-            and all(other.run.manifest.identity[key] == ours[key] for key in TRAINING_ROWS)
+            and other.data[0] == entry.data[0]
+            and all(other.settings[key] == entry.settings[key] for key in TRAINING_ROWS)
         ]
         return min(candidates, key=distance, default=None)
 

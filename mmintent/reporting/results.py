@@ -166,6 +166,7 @@ def _published(entry: ReportedRun, figures: dict[str, Any]) -> str:
     config = entry.run.config
     if (
         config.train.fraction < 1
+        or config.train.shots
         or config.text.context
         or figures.get("rows") != str(entry.outcomes.shape[1])
     ):

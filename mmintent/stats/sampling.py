@@ -14,15 +14,26 @@ def stratified_subset(
     For one seed, a smaller fraction is always part of a larger one. Given `ids`, rows are drawn by
     those and not by their position, so an edit to other rows leaves the subset almost as it was.
     """
+    members = _shuffled_classes(labels, seed, ids)
+    return np.sort(
+        np.concatenate([rows[: max(1, round(fraction * len(rows)))] for rows in members])
+    )
+
+
+def first_of_each(
+    labels: np.ndarray, count: int, seed: int, ids: Sequence[str] | None = None
+) -> np.ndarray:
+    """As `stratified_subset`, but `count` rows of each class, or all of a smaller one."""
+    return np.sort(np.concatenate([rows[:count] for rows in _shuffled_classes(labels, seed, ids)]))
+
+
+def _shuffled_classes(labels: np.ndarray, seed: int, ids: Sequence[str] | None) -> list[np.ndarray]:
     if ids is None:
         order = np.random.default_rng(seed).permutation(len(labels))
     else:
         order = np.argsort([seeded_rank(seed, key) for key in ids])
     classes = strata(labels)[order]
-    members = (order[classes == stratum] for stratum in np.unique(classes))
-    return np.sort(
-        np.concatenate([rows[: max(1, round(fraction * len(rows)))] for rows in members])
-    )
+    return [order[classes == stratum] for stratum in np.unique(classes)]
 
 
 def seeded_rank(seed: int, key: str) -> int:

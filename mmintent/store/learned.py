@@ -34,9 +34,11 @@ class Learned:
         features: Mapping[str, FeatureSet],
         assist_texts: Iterable[str],
         demonstrations: Iterable[str],
+        trains_on_validation: bool = False,
     ) -> "Learned":
         train, validation = (_row_marks(corpus, s, features) for s in ("train", "validation"))
         trained = [*(train[at] for at in train_rows), *map(text_mark, assist_texts)]
+        trained += validation if trains_on_validation else []
         return cls(FORMAT_VERSION, frozenset([*trained, *demonstrations]), frozenset(validation))
 
     def finds(

@@ -29,6 +29,8 @@ WEIGHTS = "model.safetensors"
 SUBSPACES = "subspaces-{moment}.safetensors"
 PREDICTIONS = {"test": "predictions.jsonl", "validation": "validation-predictions.jsonl"}
 CHECKPOINT = "checkpoint.pt"
+# For `train.refit`: what the fit on train alone gave, and how far the second fit has come.
+VALIDATED, REFIT_CHECKPOINT = "validated-checkpoint.json", "refit-checkpoint.pt"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class RunManifest:
     edition: int = 1
     # The ids of the test rows that are copies of rows which the run learned from.
     test_copies: list[str] = field(default_factory=list)
+    # What `choose=true` chose, and why.
+    choice: str = ""
 
 
 @dataclass(frozen=True)
@@ -110,6 +114,22 @@ def write_seed(
     for split, rows in predictions.items():
         write_json_lines(folder / PREDICTIONS[split], rows)
     write_json(folder / METRICS, figures)
+
+
+def write_validated(seed_folder: Path, logits: np.ndarray, figures: dict[str, Any]) -> None:
+    write_json(seed_folder / VALIDATED, [logits.tolist(), figures])
+
+
+def read_validated(seed_folder: Path) -> tuple[np.ndarray, dict[str, Any]] | None:
+    if not (seed_folder / VALIDATED).exists():
+        return None
+    logits, figures = json.loads((seed_folder / VALIDATED).read_bytes())
+    return np.array(logits, np.float32), figures
+
+
+def remove_checkpoints(seed_folder: Path) -> None:
+    for name in (CHECKPOINT, VALIDATED, REFIT_CHECKPOINT):
+        atomic.remove_file(seed_folder / name)
 
 
 def write_subspaces(seed_folder: Path, moment: str, vectors: dict[str, np.ndarray]) -> None:

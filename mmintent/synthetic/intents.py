@@ -73,9 +73,9 @@ def load_intents(
     given = str(intents)
     built_in = sorted(path.stem for path in FOLDER.glob("*.yaml"))
     if given.lower().endswith((".yaml", ".yml")):
-        described = _read_file(Path(given).expanduser())
+        described = read_intents_file(Path(given).expanduser())
     elif (name := workspace.checked_name(given)) in built_in:
-        described = _read_file(FOLDER / f"{name}.yaml")
+        described = read_intents_file(FOLDER / f"{name}.yaml")
         corpus = corpus or (name if is_prepared(name) else None)
         if not corpus:
             notice(
@@ -98,9 +98,9 @@ def load_intents(
     return replace(described, intents=_with_confusable(described.intents))
 
 
-def _read_file(path: Path) -> IntentSet:
+def read_intents_file(path: Path) -> IntentSet:
     if not path.is_file():
-        raise UserError(f"--intents {path}: there is no such file.")
+        raise UserError(f"{path}: there is no such file.")
     content = read_yaml(path)
     if is_rasa(content):
         content = {"intents": _rasa_intents(path)}

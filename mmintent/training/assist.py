@@ -24,6 +24,7 @@ from mmintent.runtime.pretrained import weights_digest
 from mmintent.schema import Labels
 from mmintent.training import processes
 from mmintent.training.assist_sets import AssistSet
+from mmintent.training.heads import start_cosine_head
 from mmintent.training.identity import TRAINING_REVISION
 from mmintent.training.loop import Loop, start_from_sample
 from mmintent.version import __version__
@@ -32,16 +33,17 @@ from mmintent.version import __version__
 def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> text_method.Model:
     """Trains `encoder` in place, and returns it with its head. The result is cached."""
     stage = replace(config.assist, data="none", keep_head=False)
+    head = config.model.get("head", "linear")
     machine = [best_device().type, fast_precision()]
     text = replace(config.text, encoder=weights_digest(encoder), context=0)
     # Another release can tokenize or train differently under the same settings.
     code = [__version__, TRAINING_REVISION]
-    key = short_digest([text, stage, data.texts, data.labels, seed, machine, code])
+    key = short_digest([text, stage, head, data.texts, data.labels, seed, machine, code])
     cached = workspace.home() / "cache" / f"assist-{key}.safetensors"
     names, targets = np.unique(data.labels, return_inverse=True)
     torch.manual_seed(seed)
     problem = Problem(Labels(tuple(names.tolist())), {})
-    model = text_method.Model(encoder, problem, text_method.Settings(stage.dropout))
+    model = text_method.Model(encoder, problem, text_method.Settings(stage.dropout, head))
     checkpoint = cached.with_suffix(".checkpoint")
     with processes.exclusive(cached, wait=True):
         if processes.on_first(cached.exists):
@@ -51,6 +53,7 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
             rows = np.sort(np.random.default_rng(seed).permutation(len(targets))[: stage.max_rows])
             examples = Examples.of(Utterances(data.texts, targets=targets).take(rows), encoder)
             start_from_sample(model, examples)
+            start_cosine_head(model, examples, None)
             Loop(model, examples, stage, seed, f"Seed {seed}, assist", checkpoint).run()
             processes.on_first(lambda: _store(model, cached))
         # Also on reuse, since a kill can fall between storing the result and this.

@@ -16,7 +16,7 @@ from mmintent.models.interface import Method, Problem
 from mmintent.models.methods import text as text_method
 from mmintent.models.neural import NeuralClassifier, build_model
 from mmintent.models.registry import model_class
-from mmintent.models.text_encoder import TextEncoder
+from mmintent.models.text_encoder import TextEncoder, unreadable_share
 from mmintent.runtime.console import is_main_process, notice
 from mmintent.runtime.devices import enough_memory
 from mmintent.runtime.pretrained import weights_digest
@@ -24,13 +24,16 @@ from mmintent.schema import Labels
 from mmintent.store import run as stored
 from mmintent.training.assist import assist, keep_head
 from mmintent.training.assist_sets import AssistSet
+from mmintent.training.heads import finish_cosine_head, start_cosine_head
 from mmintent.training.learner import Fit
 from mmintent.training.loop import Loop, best_epoch, shared_logits, start_from_sample
 from mmintent.training.processes import on_first
+from mmintent.training.reuse import reuse_frozen_layers
 from mmintent.training.tracking import epoch_logger
 
 SUBSPACE_ROWS = 64
 SCALING_FRAMES = 20_000
+READ_ROWS, MOST_UNREADABLE = 1000, 0.4
 LESS_MEMORY = "Lower train.batch_size, text.max_tokens or the model's size"
 
 
@@ -44,8 +47,11 @@ class GradientLearner:
     ) -> None:
         self.config, self.assist_set = config, assist_set
         self.encoder = TextEncoder.pretrained(config.text)
+        _refuse_unreadable(self.encoder, config, splits["train"])
         examples = {split: Examples.of(rows, self.encoder) for split, rows in splits.items()}
         self.train, self.validation = examples["train"], examples["validation"]
+        self.train_and_validation = splits["train"].followed_by(splits["validation"])
+        self.all_tokens = [ids for part in examples.values() for ids in part.tokens]
         widths = {name: track.frames[0].shape[1] for name, track in self.train.media.items()}
         self.problem = Problem(labels, widths)
         self.counts = {"text_cut": sum(part.texts_cut for part in examples.values())}
@@ -60,21 +66,47 @@ class GradientLearner:
 
     @enough_memory(LESS_MEMORY)
     def fit(self, seed: int, seed_folder: Path) -> Fit:
-        checkpoint = seed_folder / stored.CHECKPOINT
+        if not self.encoder.frozen_states:
+            reuse_frozen_layers(self.encoder, self.digests["text.encoder"], self.all_tokens)
+        if not self.config.train.refit:
+            return self._fit_on_train(seed, seed_folder)
+        validated = on_first(lambda: stored.read_validated(seed_folder))
+        if validated is None:
+            fit = self._fit_on_train(seed, seed_folder)
+            validated = fit.validation_logits, fit.figures
+            del fit
+            on_first(lambda: stored.write_validated(seed_folder, *validated))
+        logits, figures = validated
+        checkpoint, title = seed_folder / stored.REFIT_CHECKPOINT, f"Seed {seed}, on all rows"
+        both = Examples.of(self.train_and_validation, self.encoder)
+        encoder = copy.deepcopy(self.encoder)
+        model = self._first_model(encoder, both, seed, on_first(checkpoint.exists))
+        epochs = figures["best_epoch"]
+        Loop(model, both, self.config.train, seed, title, checkpoint, stop_after=epochs).run()
+        finish_cosine_head(model, both)
+        return Fit(_SharedClassifier(model, encoder), logits, figures)
+
+    def _fit_on_train(self, seed: int, seed_folder: Path) -> Fit:
+        checkpoint, stage = seed_folder / stored.CHECKPOINT, self.config.train
         resumes = on_first(checkpoint.exists)
         encoder = copy.deepcopy(self.encoder)
-        model = self._first_model(encoder, seed, resumes)
+        model = self._first_model(encoder, self.train, seed, resumes)
         if not resumes:
             self._store_subspaces(model, seed_folder, "before")
         with epoch_logger(self.config, seed_folder) as log:
-            stage, title = self.config.train, f"Seed {seed}"
+            title = f"Seed {seed}"
             loop = Loop(model, self.train, stage, seed, title, checkpoint, self.validation, log)
             history = loop.run()
         self._store_subspaces(model, seed_folder, "after")
-        figures = {"best_epoch": best_epoch(history), "history": history}
-        return Fit(_SharedClassifier(model, encoder), loop.position.best_logits.numpy(), figures)
+        figures = {"best_epoch": best_epoch(history, stage), "history": history}
+        logits = loop.position.best_logits
+        if finish_cosine_head(model, self.train):
+            logits = shared_logits(model, self.validation)
+        return Fit(_SharedClassifier(model, encoder), logits.numpy(), figures)
 
-    def _first_model(self, encoder: TextEncoder, seed: int, resumes: bool) -> Method:
+    def _first_model(
+        self, encoder: TextEncoder, rows: Examples, seed: int, resumes: bool
+    ) -> Method:
         """The model as the main stage finds it. A checkpoint replaces its weights."""
         config, assisted = self.config, None
         if self.assist_set and not resumes:
@@ -83,12 +115,13 @@ class GradientLearner:
         # On the CPU whether or not the assist stage ran, so that a method is built the same way.
         model = build_model(config, encoder.cpu(), self.problem)
         if not resumes:
-            start_from_sample(model, self.train)
+            start_from_sample(model, rows)
+            start_cosine_head(model, rows, None if assisted else self.digests["text.encoder"])
         if assisted and config.assist.keep_head:
             keep_head(model, assisted)
         for name, media in config.media.items():
             if media.standardise:
-                frames = torch.from_numpy(self.train.media[name].sample(SCALING_FRAMES))
+                frames = torch.from_numpy(rows.media[name].sample(SCALING_FRAMES))
                 model.scaling[name].fit(frames.float())  # type: ignore[operator]
         return model
 
@@ -103,6 +136,17 @@ class GradientLearner:
         if found and is_main_process():
             vectors = {name: values.half().cpu().numpy() for name, values in found.items()}
             stored.write_subspaces(seed_folder, moment, vectors)
+
+
+def _refuse_unreadable(encoder: TextEncoder, config: Config, train: Utterances) -> None:
+    share = unreadable_share(encoder.tokenizer, train.texts[:: 1 + len(train) // READ_ROWS])
+    if share > MOST_UNREADABLE:
+        raise UserError(
+            f"{config.text.encoder} cannot read {config.corpus}: it does not know {share:.0%} of "
+            "its tokens. Give text.encoder a model of that language, such as "
+            "FacebookAI/xlm-roberta-base, or let one be chosen: "
+            f"mmintent train best/{config.corpus}"
+        )
 
 
 def check_assist_head(config: Config) -> None:

@@ -74,6 +74,8 @@ class Loop:
     # For a `Train` stage, which stops `patience` epochs after the best and ends on its weights.
     validation: Examples | None = None
     on_epoch: Callable[[Epoch], None] = lambda epoch: None
+    # Ends the stage after this many epochs, with the rate's schedule still that of them all.
+    stop_after: int | None = None
 
     def __post_init__(self) -> None:
         self.accelerator = Accelerator(
@@ -101,7 +103,10 @@ class Loop:
             self.checkpoint_due = time.monotonic() + FIRST_CHECKPOINT_SECONDS
         history = self.position.history
         try:
-            while len(history) < self.stage.epochs and not self._out_of_patience():
+            while (
+                len(history) < (self.stop_after or self.stage.epochs)
+                and not self._out_of_patience()
+            ):
                 self.epoch()
         finally:
             self._let_go()
@@ -220,9 +225,10 @@ class Loop:
             epoch["validation_merit"] = merit(scores, self.stage.choose_by)
             measure = self.stage.choose_by if problem.labels.names else "MAE"
             line += f", validation {measure} {abs(epoch['validation_merit']):.4f}"
-            if best_epoch(position.history) == len(position.history):
-                self._keep_weights()
+            if best_epoch(position.history, self.stage) == len(position.history):
                 position.best_logits = logits
+                if not self.stage.keep_last:
+                    self._keep_weights()
         notice(f"{line} ({time.monotonic() - started:.0f} s)")
         self.on_epoch({"epoch": len(position.history), **epoch})
 
@@ -235,7 +241,7 @@ class Loop:
         history = self.position.history
         if not (self.validation and history and isinstance(self.stage, Train)):
             return False
-        return len(history) - best_epoch(history) >= self.stage.patience
+        return len(history) - best_epoch(history, self.stage) >= self.stage.patience
 
     def _stateful(self) -> dict[str, Any]:
         parts = {
@@ -309,8 +315,10 @@ def shuffled_batches(lengths: np.ndarray, stage: Stage, seed: int, epoch: int) -
     return [batches[at] for at in generator.permutation(len(batches))]
 
 
-def best_epoch(history: list[Epoch]) -> int:
+def best_epoch(history: list[Epoch], stage: Train) -> int:
     """Counted from 1. A small validation split often ties, and then the lower loss wins."""
+    if stage.keep_last:
+        return len(history)
     ranks = [(epoch["validation_merit"], -epoch["validation_loss"]) for epoch in history]
     return ranks.index(max(ranks)) + 1
 

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 
 from mmintent.batches.utterances import Utterances
-from mmintent.files import atomic
 from mmintent.files.recipes import Overrides, Seeds, flat_overrides, load_recipe
 from mmintent.inference.decisions import (
     decide,
+    fit_decline_limit,
     fit_shared_threshold,
     fit_temperature,
     fit_thresholds,
+    fit_weighted_threshold,
     label_of,
     score,
 )
@@ -64,7 +65,7 @@ def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> R
             else:
                 _train_seed(run, plan, seed)
             if is_main_process():
-                atomic.remove_file(run.seed_folder(seed) / stored.CHECKPOINT)
+                stored.remove_checkpoints(run.seed_folder(seed))
         on_first(lambda: summarise(run))
     return run
 
@@ -79,7 +80,11 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         for split, found in logits.items()
     }
     figures |= {"thresholds": trained.thresholds, "temperature": trained.temperature}
-    figures |= fit.figures | {"versions": plan.manifest.versions}
+    figures |= (
+        {"decline_below": trained.decline_below}
+        | fit.figures
+        | {"versions": plan.manifest.versions}
+    )
     predictions = {
         split: _predictions(plan.splits[split], found, trained, labels)
         for split, found in logits.items()
@@ -90,13 +95,17 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
 
 def _calibrated(fit: Fit, plan: Plan) -> TrainedModel:
     train, targets = plan.splits["train"], plan.splits["validation"].targets
-    thresholds = []
-    if plan.manifest.labels.out_of_scope and plan.config.train.threshold == "validation":
-        thresholds = fit_shared_threshold(fit.validation_logits, targets)
-    elif plan.manifest.labels.out_of_scope:
+    labels, rule, logits = plan.manifest.labels, plan.config.train.threshold, fit.validation_logits
+    thresholds, decline_below = [], None
+    if not labels.out_of_scope:
+        decline_below = fit_decline_limit(logits) if labels.names else None
+    elif rule == "train":
         thresholds = fit_thresholds(fit.classifier.logits(train.without_targets()), train.targets)
-    temperature = fit_temperature(fit.validation_logits, targets)
-    return TrainedModel([fit.classifier], thresholds, temperature)
+    else:
+        fitter = fit_shared_threshold if rule == "validation" else fit_weighted_threshold
+        thresholds = fitter(logits, targets)
+    temperature = fit_temperature(logits, targets)
+    return TrainedModel([fit.classifier], thresholds, temperature, decline_below)
 
 
 def _predictions(

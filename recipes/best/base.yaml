@@ -1,7 +1,9 @@
 note: |
-  RoBERTa with its lower half frozen, an out-of-scope threshold fitted on validation, and the assist
-  stage's head kept. It reads the text alone unless `modalities` asks for more.
+  With choose=true, the encoder and its settings are picked from candidates.yaml to suit the train
+  rows. Otherwise it is RoBERTa with its lower half frozen. It reads the text alone unless
+  `modalities` asks for more.
 method: best
+choose: true
 modalities: text
 text:
   encoder: FacebookAI/roberta-base
@@ -15,7 +17,7 @@ train:
   # A table of a few dozen rows needs this many. A large one stops early.
   epochs: 30
   clip_norm: 1
-  threshold: validation
+  threshold: weighted
 assist:
   keep_head: true
   lr: 1e-4

@@ -4,3 +4,5 @@ note: |
 text.pooling: mean
 train: {epochs: 4, batch_size: 32, lr: 5e-5}
 assist: {data: "corpus:mintrec2", epochs: 2}
+choose: false
+train.threshold: validation

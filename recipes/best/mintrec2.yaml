@@ -1,1 +1,3 @@
 train: {epochs: 2, batch_size: 32}
+choose: false
+train.threshold: validation

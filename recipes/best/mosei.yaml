@@ -1,2 +1,4 @@
 text.pooling: mean
 train: {epochs: 2, batch_size: 32}
+choose: false
+train.threshold: validation

@@ -1,1 +1,3 @@
 base: ../sample.yaml
+choose: false
+train.threshold: validation

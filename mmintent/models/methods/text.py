@@ -1,12 +1,15 @@
 """The control: the text encoder and a linear head."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import nn
 
 from mmintent.config import Share
+from mmintent.errors import UserError
 from mmintent.models.cloze import word_vectors
+from mmintent.models.cosine_head import CosineHead
 from mmintent.models.interface import Batch, Method, Output, Problem, Steps
 from mmintent.models.text_encoder import TextEncoder
 
@@ -17,16 +20,21 @@ MODALITIES = ("text",)
 class Settings:
     # Before the head.
     dropout: Share = 0.1
+    # `cosine` compares the text's vector with one for each intent, which starts at its rows' mean.
+    # Without media, it ends by adding a kernel regression on the train rows.
+    head: Literal["linear", "cosine"] = "linear"
 
 
 class Model(Method):
     def __init__(self, text: TextEncoder, problem: Problem, settings: Settings) -> None:
         super().__init__(problem)
         self.text = text
-        self.head = nn.Sequential(
-            nn.Dropout(settings.dropout), nn.Linear(text.width, problem.outputs)
-        )
-        self.starts_from_names = text.is_cloze and bool(problem.labels.names)
+        is_cosine = settings.head == "cosine"
+        if is_cosine and not problem.labels.names:
+            raise UserError("model.head=cosine needs intents, and this corpus has scores.")
+        last = (CosineHead if is_cosine else nn.Linear)(text.width, problem.outputs)
+        self.head = nn.Sequential(nn.Dropout(settings.dropout), last)
+        self.starts_from_names = text.is_cloze and bool(problem.labels.names) and not is_cosine
         if self.starts_from_names:
             self.pretrained_parts = ("text.", "head.")
 
