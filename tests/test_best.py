@@ -130,6 +130,15 @@ def test_dealt_validation_rows_are_learned_from_and_then_never_scored(candidates
     assert not chosen().config.train.refit
 
 
+@pytest.mark.parametrize(("trains_on_them", "rows"), [(True, 17), (False, 0)])
+def test_out_of_scope_rows_reach_the_second_fit_only_if_they_reach_the_first(
+    candidates, topics, trains_on_them, rows
+):
+    prepare([*topics, *([f"other {n}", "oos"] for n in range(20))])
+    learner = chosen(**{"train.out_of_scope": trains_on_them}).learner
+    assert sum(learner.train_and_validation.targets == 3) == rows
+
+
 @pytest.mark.parametrize("stop_at", [3, 7, 8, 11])
 def test_a_run_that_fits_twice_resumes_to_the_same_weights(
     candidates, topics, monkeypatch, stop_at

@@ -50,7 +50,10 @@ class GradientLearner:
         _refuse_unreadable(self.encoder, config, splits["train"])
         examples = {split: Examples.of(rows, self.encoder) for split, rows in splits.items()}
         self.train, self.validation = examples["train"], examples["validation"]
-        self.train_and_validation = splits["train"].followed_by(splits["validation"])
+        held_out = splits["validation"]
+        if labels.out_of_scope and not config.train.out_of_scope:
+            held_out = held_out.take(np.flatnonzero(held_out.targets < labels.outputs))
+        self.train_and_validation = splits["train"].followed_by(held_out)
         self.all_tokens = [ids for part in examples.values() for ids in part.tokens]
         widths = {name: track.frames[0].shape[1] for name, track in self.train.media.items()}
         self.problem = Problem(labels, widths)
