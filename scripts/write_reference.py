@@ -35,7 +35,9 @@ GROUPS = {
 def commands() -> Iterator[str]:
     yield "## Commands"
     for name, command in main.commands.items():
-        context = click.Context(command, info_name=f"mmintent {name}", terminal_width=100)
+        context = click.Context(
+            command, info_name=f"mmintent {name}", terminal_width=100, **main.context_settings
+        )
         yield f"### {name}\n\n```text\n{command.get_help(context)}\n```"
 
 

@@ -74,12 +74,23 @@ def test_intents_that_differ_by_topic_get_a_sentence_encoder_and_the_run_repeats
     run = mmintent.train("best/own")
     assert Path(run.config.text.encoder).name == "sentence-english"
     assert (
-        "differ by topic" in run.manifest.choice and run.manifest.choice in capsys.readouterr().err
+        "differ by topic" in run.manifest.choice.explanation
+        and run.manifest.choice.explanation in capsys.readouterr().err
     )
     assert (run.metrics["test"]["accuracy"], run.manifest.counts["label_rows"]) == (1, 3)
     assert mmintent.train("best/own", seeds=[0]).folder == run.folder
     choosing.CANDIDATES.unlink()
     assert_same_run(mmintent.train(run.folder / "config.yaml", out="again"), run)
+
+
+def test_a_report_pairs_runs_whose_choices_changed_with_the_data(candidates, topics):
+    before = mmintent.train("best/own")
+    prepare([*topics, *([f"red red red {n}", "red"] for n in range(70))])
+    after = mmintent.train("best/own")
+    assert before.config.train.epochs != after.config.train.epochs
+    page, markdown, *_ = mmintent.report([before, after], "r.html")
+    assert "what the change of data did" in markdown.read_text(encoding="utf-8")
+    assert "differ by topic" in page.read_text(encoding="utf-8")
 
 
 def test_other_intents_and_scores_get_a_mask_filler(candidates):
@@ -88,7 +99,10 @@ def test_other_intents_and_scores_get_a_mask_filler(candidates):
     prepare([[text, "abc"[n % 3]] for n, text in enumerate(texts)])
     plan = chosen()
     assert Path(plan.config.text.encoder).name == "cloze-english"
-    assert "by more than topic" in plan.manifest.choice and plan.config.model["head"] == "linear"
+    assert (
+        "by more than topic" in plan.manifest.choice.explanation
+        and plan.config.model["head"] == "linear"
+    )
     prepare([[text, n / 2] for n, text in enumerate(texts)], task="regression")
     assert Path(chosen().config.text.encoder).name == "cloze-english"
 
@@ -111,7 +125,7 @@ def test_what_the_user_set_is_not_chosen_over(candidates, topics, encoder):
     config = chosen(**{"train.lr": 1e-4, "train.refit": False}).config
     assert (config.train.lr, config.train.refit, config.model["head"]) == (1e-4, False, "cosine")
     Path("mine.yaml").write_text("base: best/own\ntrain.batch_size: 5", encoding="utf-8")
-    assert make_plan(load_recipe("mine.yaml").config).config.train.batch_size == 5
+    assert mmintent.train("mine.yaml", {"train.epochs": 1}).config.train.batch_size == 5
     named = chosen(**{"text.encoder": encoder}).config
     assert (named.text.encoder, named.model["head"]) == (str(encoder), "linear")
 

@@ -69,7 +69,8 @@ def readers_folder(prepared, home, encoder, server, monkeypatch):
     )
     monkeypatch.setenv("MMINTENT_MIRROR", prepared.parent.as_uri())
     calls = [[f"{WORDS[n % 3]} {n}", WORDS[n % 3]] for n in range(60)]
-    write_table("calls.csv", ["text", "label"], calls)
+    for name in ("calls.csv", "calls.tsv"):
+        write_table(name, ["text", "label"], calls)
     book = openpyxl.Workbook()
     for row in [["Said", "Wants"], *calls]:
         book.active.append(row)

@@ -1,5 +1,7 @@
 """Out-of-scope rows in the user's own table."""
 
+from pathlib import Path
+
 import pytest
 
 import mmintent
@@ -48,5 +50,8 @@ def test_a_setting_with_no_effect_is_an_error(quick):
     for setting in ({"train.threshold": "validation"}, {"train.out_of_scope": False}):
         with pytest.raises(UserError, match="has no effect on own"):
             mmintent.train("text/own", quick | setting)
+    Path("mine.yaml").write_text("base: text/own\ntrain.threshold: validation", encoding="utf-8")
+    with pytest.raises(UserError, match="has no effect on own"):
+        mmintent.train("mine.yaml", quick)
     with pytest.raises(UserError, match="fixed files, columns and labels"):
         mmintent.prepare("sample", out_of_scope="Thank")

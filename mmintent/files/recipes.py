@@ -88,9 +88,12 @@ def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
     return Recipe(str(recipe), "\n".join(note.strip() for note in notes if note), config)
 
 
-def shipped_settings(method: str, corpus: str) -> dict[str, Any]:
-    """By dotted key."""
-    return flatten(as_plain(load_recipe(f"{method}/{corpus}").config))
+def departures(config: Config) -> set[str]:
+    """The dotted keys in which `config` differs from its method's recipe for its corpus."""
+    if config.method not in method_names():
+        return set()
+    shipped = flatten(as_plain(load_recipe(f"{config.method}/{config.corpus}").config))
+    return {key for key, value in flatten(as_plain(config)).items() if shipped.get(key) != value}
 
 
 def suite_notes() -> dict[str, str]:

@@ -7,6 +7,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
+import regex
 import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer
@@ -164,8 +165,9 @@ def is_sentence_encoder(name: str) -> bool:
 
 
 def unreadable_share(tokenizer: Any, texts: Sequence[str]) -> float:
-    """The share of tokens that are unknown, or mere bytes of a character that has no token."""
-    rows = tokenizer(list(texts), add_special_tokens=False, verbose=False)["input_ids"]
+    """The share of the words' tokens that are unknown, or mere bytes of an unknown character."""
+    words = [" ".join(regex.findall(r"[\p{L}\p{M}]+", text)) for text in texts]
+    rows = tokenizer(words, add_special_tokens=False, verbose=False)["input_ids"]
     counts = Counter(token for ids in rows for token in ids)
     unreadable = (
         count

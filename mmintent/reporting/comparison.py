@@ -120,12 +120,19 @@ class Group:
     def before_edit(self, entry: ReportedRun) -> ReportedRun | None:
         """The latest earlier run that had the same settings as `entry`, and other data."""
 
-        def settings(one: ReportedRun) -> dict[str, Any]:
-            return one.settings | {"corpus": None, "assist.data": bool(one.data[1])}
+        def is_alike(other: ReportedRun) -> bool:
+            # What was chosen to suit the data may well change with it.
+            choices = filter(None, (one.run.manifest.choice for one in (entry, other)))
+            ignored = dict.fromkeys(["corpus", *(key for c in choices for key in c.keys)])
+            ours, theirs = (
+                one.settings | ignored | {"assist.data": bool(one.data[1])}
+                for one in (entry, other)
+            )
+            return ours == theirs
 
         in_order = sorted(self.entries, key=lambda one: one.run.manifest.edition)
         earlier = in_order[: in_order.index(entry)]
-        alike = [e for e in earlier if e.data != entry.data and settings(e) == settings(entry)]
+        alike = [e for e in earlier if e.data != entry.data and is_alike(e)]
         return alike[-1] if alike else None
 
     def control(self, entry: ReportedRun) -> ReportedRun | None:

@@ -195,5 +195,7 @@ def _against(entry: ReportedRun, control: ReportedRun) -> list[str]:
     encoders = {one.run.manifest.identity["text.encoder"] for one in (entry, control)}
     if len(encoders) > 1 and entry.run.has_encoder:
         verdict += " (the control has another encoder)"
+    if entry.run.config.train.refit and not control.run.config.train.refit:
+        verdict += " (the control did not learn from validation)"
     p = f"{difference.p:.3f}" if difference.p >= 0.001 else "<0.001"
     return [f"{mean} ± {factor * difference.margin:.{decimals}f}", p, verdict]

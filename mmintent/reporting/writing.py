@@ -81,6 +81,7 @@ def _section(group: Group) -> dict[str, Any]:
 def _details(entry: ReportedRun) -> dict[str, Any]:
     return {
         "title": entry.title,
+        "choice": entry.run.manifest.choice,
         "curves": plots.learning_curves(entry),
         "subspaces": plots.subspaces(entry),
         "confusion": _confusion(entry) if entry.labels.names else None,

@@ -34,6 +34,15 @@ VALIDATED, REFIT_CHECKPOINT = "validated-checkpoint.json", "refit-checkpoint.pt"
 
 
 @dataclass(frozen=True)
+class Choice:
+    """What `choose=true` decided."""
+
+    explanation: str
+    # The settings that it changed.
+    keys: list[str]
+
+
+@dataclass(frozen=True)
 class RunManifest:
     format_version: int
     # All that decides a seed's result, by dotted key: the settings, and digests of the inputs.
@@ -50,8 +59,7 @@ class RunManifest:
     edition: int = 1
     # The ids of the test rows that are copies of rows which the run learned from.
     test_copies: list[str] = field(default_factory=list)
-    # What `choose=true` chose, and why.
-    choice: str = ""
+    choice: Choice | None = None
 
 
 @dataclass(frozen=True)

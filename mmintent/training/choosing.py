@@ -14,7 +14,6 @@ import regex
 
 from mmintent.batches.utterances import Utterances
 from mmintent.config import Config, as_plain, flatten
-from mmintent.files.recipes import shipped_settings
 from mmintent.files.typed import load_dataclass
 from mmintent.files.yaml_files import read_yaml
 from mmintent.models.examples import Examples
@@ -30,6 +29,7 @@ from mmintent.runtime.pretrained import resolve_model_path, weights_digest
 from mmintent.stats.leave_one_out import leave_one_out_hits
 from mmintent.stats.sampling import stratified_subset
 from mmintent.store.corpus import Corpus
+from mmintent.store.run import Choice
 from mmintent.training.label_rows import label_rows
 from mmintent.training.reuse import reuse_frozen_layers, text_vectors
 
@@ -63,10 +63,10 @@ class _Candidate:
 
 def choose(
     config: Config, corpus: Corpus, train: Utterances, given: Collection[str]
-) -> tuple[Config, str]:
-    """The settings with nothing left to choose, and a few sentences on what was chosen and why.
+) -> tuple[Config, Choice]:
+    """The settings with nothing left to choose, and a record of what was chosen and why.
 
-    `given` are the keys that the user set. Those stay, as does any that differs from the recipe's.
+    `given` are the keys that the user set, which stay as they are.
     """
     chooser = _Chooser(config, corpus, train, given)
     config, reason = chooser.encoder_and_head()
@@ -75,9 +75,13 @@ def choose(
     # Validation rows that the table itself set apart are never learned from.
     if corpus.manifest.seed is not None and is_whole and rows <= MOST_ROWS_TO_REFIT:
         config = chooser.changed(config, {"train.refit": True})
+    if corpus.labels.out_of_scope:
+        config = chooser.changed(config, {"train.threshold": "weighted"})
     if config.train.refit:
         reason += " Rows are few, so after validation it learns again, from those rows too."
-    return replace(config, choose=False), f"Chose {config.text.encoder}: {reason}"
+    before, now = (flatten(as_plain(one)) for one in (chooser.config, config))
+    keys = [key for key in now if now[key] != before.get(key)]
+    return replace(config, choose=False), Choice(f"Chose {config.text.encoder}: {reason}", keys)
 
 
 class _Chooser:
@@ -86,9 +90,7 @@ class _Chooser:
     ) -> None:
         self.config, self.labels, self.rows = config, corpus.labels, len(train)
         self.kinds = {kind: flatten(found) for kind, found in read_yaml(CANDIDATES).items()}
-        shipped, ours = shipped_settings(config.method, corpus.name), flatten(as_plain(config))
-        shipped["text.encoder"] = resolve_model_path(shipped["text.encoder"])
-        self.fixed = {*given, *(key for key in shipped if ours.get(key) != shipped[key])}
+        self.fixed = given
         if self.labels.names:
             train = train.take(np.flatnonzero(train.targets < self.labels.outputs))
         share = min(1, JUDGED_ROWS / len(train))

@@ -1,6 +1,5 @@
 """Gathers and checks all that a run needs, so that a mistake shows before any long work."""
 
-from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
@@ -9,12 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mmintent.batches.corpus_rows import how_to_add, join_features
+from mmintent.batches.corpus_rows import join_features
 from mmintent.batches.utterances import Utterances
-from mmintent.config import Config, as_plain, flatten
+from mmintent.config import Config
 from mmintent.errors import UserError
 from mmintent.files.digests import short_digest
-from mmintent.files.recipes import shipped_settings
 from mmintent.models.registry import fits_itself, resolve_method
 from mmintent.runtime.console import notice
 from mmintent.runtime.pretrained import resolve_model_path
@@ -24,15 +22,12 @@ from mmintent.store.features import FeatureSet, open_features
 from mmintent.store.learned import Learned
 from mmintent.store.run import FORMAT_VERSION, RunManifest
 from mmintent.training.assist_sets import full_name, load_assist_set, locate_assist_set
+from mmintent.training.checks import refuse_idle_settings, refuse_telling_gaps
 from mmintent.training.identity import identity_of
 from mmintent.training.label_rows import label_rows
 from mmintent.training.learner import Learner, make_learner
 from mmintent.training.processes import on_first
 from mmintent.version import __version__
-
-OUT_OF_SCOPE_SETTINGS = ("train.out_of_scope", "train.threshold")
-# By how much the share of rows without features may differ between a label and the others.
-TELLING_GAP, FEWEST_TELLING_GAPS = 0.5, 5
 
 
 @dataclass(frozen=True)
@@ -57,21 +52,19 @@ class Plan:
 def find_inputs(config: Config, given: Collection[str] = ()) -> Inputs:
     """The quick part of planning: is everything there that the settings name?
 
-    `given` are the keys that the user set beside the recipe.
+    `given` are the keys that the user set.
     """
     # accelerate would skip a missing tracker without a word.
     if config.log_with != "none" and not find_spec(config.log_with):
         raise UserError(f"log_with={config.log_with} needs it. Run: pip install {config.log_with}")
     config = _with_absolute_paths(resolve_method(config))
-    if config.choose and config.method != "best":
-        raise UserError(f"choose=true is for best, and has no effect on {config.method}. Drop it.")
     corpus = open_corpus(config.corpus)
-    _refuse_idle_settings(config, corpus, given)
+    refuse_idle_settings(config, corpus, given)
     features = {}
     for modality, media in config.media.items():
         features[modality] = found = open_features(corpus.name, modality, media.features)
         config = replace(config, **{modality: replace(media, features=found.info.name)})  # type: ignore[arg-type]
-    _refuse_telling_gaps(corpus, features)
+    refuse_telling_gaps(corpus, features)
     assist_source = locate_assist_set(config, corpus)
     if assist_source and not fits_itself(config):
         from mmintent.training.gradient import check_assist_head
@@ -88,12 +81,12 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
     marks_speakers = any(corpus.column("speaker", "train"))
     splits, counts = join_features(corpus, chosen, features, config, marks_speakers)
     counts |= {split: len(rows) for split, rows in splits.items()}
-    choice = ""
+    choice = None
     if config.choose:
         from mmintent.training.choosing import choose
 
         config, choice = on_first(lambda: choose(inputs.config, corpus, splits["train"], given))
-        notice(choice)
+        notice(choice.explanation)
     added = label_rows(corpus.labels, config.train)
     splits["train"] = splits["train"].followed_by(added)
     assist_set = None
@@ -135,42 +128,6 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
         choice,
     )
     return Plan(config, manifest, splits, learner, learned)
-
-
-def _refuse_idle_settings(config: Config, corpus: Corpus, given: Collection[str]) -> None:
-    """A recipe serves any corpus, so only what the user set is held against this one."""
-    idle = {}
-    if not corpus.labels.out_of_scope:
-        why = (
-            "no out-of-scope label. Drop it, or name that label: "
-            f"mmintent prepare {corpus.name} --source TABLE --out-of-scope LABEL"
-        )
-        idle = dict.fromkeys(OUT_OF_SCOPE_SETTINGS, why)
-    if corpus.labels.task == "regression" and "train.choose_by" in given:
-        idle["train.choose_by"] = "scores, so the MAE always chooses. Drop it."
-    shipped, chosen = shipped_settings(config.method, corpus.name), flatten(as_plain(config))
-    for key, why in idle.items():
-        if key in given or chosen[key] != shipped[key]:
-            raise UserError(f"{key} has no effect on {corpus.name}, which has {why}")
-
-
-def _refuse_telling_gaps(corpus: Corpus, features: dict[str, FeatureSet]) -> None:
-    """If one label's rows lack features and the others' do not, blanks would give it away."""
-    labels = np.array(corpus.column("label"))
-    keys = list(zip(corpus.column("id"), corpus.column("text"), strict=True))
-    for modality, found in features.items() if corpus.labels.names else ():
-        rows = map(found.rows.get, keys)
-        # A clip that is silent, say, may well be so at prediction too. A missing file is not.
-        is_absent = np.array([row is None or row.note.startswith("missing") for row in rows])
-        for label, count in Counter(labels[is_absent].tolist()).items():
-            own, others = is_absent[labels == label].mean(), is_absent[labels != label].mean()
-            if count >= FEWEST_TELLING_GAPS and own - others >= TELLING_GAP:
-                raise UserError(
-                    f"{own:.0%} of the {corpus.labels.names[label]} rows of {corpus.name} have no "
-                    f"{modality} features, against {others:.0%} of the others. A model would learn "
-                    f"the label from that.\n{how_to_add(corpus.name, found.info)}\n"
-                    "To train on the words alone, add modalities=text"
-                )
 
 
 def _train_rows(corpus: Corpus, config: Config) -> np.ndarray:

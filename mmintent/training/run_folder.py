@@ -36,7 +36,7 @@ def claim_folder(folder: Path, plan: Plan) -> Run:
             )
         if finished:
             kept = replace(plan.manifest, versions=before.versions, edition=before.edition)
-            run = replace(run, manifest=kept)
+            run = replace(run, manifest=replace(kept, choice=before.choice))
     elif folder.is_file() or any(folder.glob("[!.]*")):
         raise UserError(f"{folder} holds something other than a run. Choose another --out.")
     seeds = tuple(sorted({*plan.config.seeds, *finished}))

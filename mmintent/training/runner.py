@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mmintent.batches.utterances import Utterances
-from mmintent.files.recipes import Overrides, Seeds, flat_overrides, load_recipe
+from mmintent.files.recipes import Overrides, Seeds, departures, flat_overrides, load_recipe
 from mmintent.inference.decisions import (
     decide,
     fit_decline_limit,
@@ -50,8 +50,13 @@ def train(
     Returns:
         The run, whose `metrics` are the means and spreads over its seeds.
     """
-    given = flat_overrides(overrides, seeds)
-    return run_plan(make_plan(load_recipe(recipe, given).config, given), out)
+    typed = flat_overrides(overrides, seeds)
+    config = load_recipe(recipe, typed).config
+    # A file's settings are the user's too, unless it is a run's own, which is repeated as it is.
+    path = Path(recipe).expanduser()
+    is_users_file = path.is_file() and not path.with_name(stored.MANIFEST).exists()
+    given = {*typed, *(departures(config) if is_users_file else ())}
+    return run_plan(make_plan(config, given), out)
 
 
 def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> Run:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mmintent.config import Config
 from mmintent.errors import UserError, list_briefly
-from mmintent.files.recipes import Overrides, Seeds, load_suite
+from mmintent.files.recipes import Overrides, Seeds, departures, flat_overrides, load_suite
 from mmintent.runtime.cluster import map_tasks, require_ray
 from mmintent.runtime.console import notice
 from mmintent.store.run import Run
@@ -45,10 +45,10 @@ def suite(
     cells = load_suite(name, overrides, seeds).cells
     tasks, problems = [], []
     for number, ((row, column), config) in enumerate(cells.items(), start=1):
+        given = {*flat_overrides(overrides), *departures(config)}
         try:
-            tasks.append(
-                (f"Run {number} of {len(cells)}: {row}, {column}", find_inputs(config).config)
-            )
+            find_inputs(config, given)
+            tasks.append((f"Run {number} of {len(cells)}: {row}, {column}", config, given))
         except UserError as error:
             problems.append(str(error))
     if problems:
@@ -61,8 +61,8 @@ def suite(
     return SuiteResult(title, runs, on_first(lambda: write_suite(title, runs)))
 
 
-def _train_cell(task: tuple[str, Config]) -> Run:
-    title, config = task
+def _train_cell(task: tuple[str, Config, set[str]]) -> Run:
+    title, config, given = task
     notice(title)
     # Two cells can be one run.
-    return run_plan(make_plan(config), wait=True)
+    return run_plan(make_plan(config, given), wait=True)

@@ -17,7 +17,7 @@ train:
   # A table of a few dozen rows needs this many. A large one stops early.
   epochs: 30
   clip_norm: 1
-  threshold: weighted
+  threshold: validation
 assist:
   keep_head: true
   lr: 1e-4

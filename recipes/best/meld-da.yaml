@@ -1,3 +1,2 @@
 train: {epochs: 3, batch_size: 32, lr: 5e-5}
 choose: false
-train.threshold: validation

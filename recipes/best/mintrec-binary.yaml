@@ -1,4 +1,3 @@
 text.pooling: mean
 train: {epochs: 4, batch_size: 32}
 choose: false
-train.threshold: validation

@@ -5,4 +5,3 @@ text.pooling: mean
 train: {epochs: 4, batch_size: 32, lr: 5e-5}
 assist: {data: "corpus:mintrec2", epochs: 2}
 choose: false
-train.threshold: validation

@@ -1,3 +1,2 @@
 train: {epochs: 2, batch_size: 32}
 choose: false
-train.threshold: validation

@@ -1,3 +1,2 @@
 base: ../sample.yaml
 choose: false
-train.threshold: validation
