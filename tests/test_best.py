@@ -89,7 +89,7 @@ def test_a_report_pairs_runs_whose_choices_changed_with_the_data(candidates, top
     after = mmintent.train("best/own")
     assert before.config.train.epochs != after.config.train.epochs
     page, markdown, *_ = mmintent.report([before, after], "r.html")
-    assert "what the change of data did" in markdown.read_text(encoding="utf-8")
+    assert "| best edition 2 | best edition 1 |" in markdown.read_text(encoding="utf-8")
     assert "differ by topic" in page.read_text(encoding="utf-8")
 
 

@@ -233,10 +233,13 @@ def _name(entries: list[ReportedRun]) -> None:
             continue
         method, own = entry.run.config.method, entry.settings
         peers = [other.settings for other in entries if other.run.config.method == method]
+        # Of what was chosen to suit the data, the encoder says enough.
+        choices = [one.run.manifest.choice for one in entries if entry.run.manifest.choice]
+        chosen = {key for choice in choices if choice for key in choice.keys} - {"text.encoder"}
         differing = {
             key: f"{key}={_short(value)}"
             for key, value in own.items()
-            if any(peer.get(key, value) != value for peer in peers)
+            if key not in chosen and any(peer.get(key, value) != value for peer in peers)
         }
         if len(editions) > 1:
             differing["edition"] = f"edition {entry.run.manifest.edition}"

@@ -38,13 +38,14 @@ JUDGED_ROWS = 1500
 # The share of its words that English text has whole in an English vocabulary.
 WHOLE_WORDS_IN_ENGLISH = 0.7
 UNREADABLE_IN_LATIN_SCRIPT = 0.05
-# A sentence encoder is taken at once if it gets this share of the way from guessing to no mistake.
+# A sentence encoder is taken at once if, give or take a standard error, it gets this share of the
+# way from guessing to no mistake.
 PLAINLY_BY_TOPIC = 0.7
 # Otherwise it has to lead a mask filler by this much and two standard errors, since that gains far
-# more from tuning. Frozen, the two are level on MIntRec, and 35 points apart on CLINC150.
-LEAD_OVER_CLOZE = 0.1
-# Names are left out if they cost more than this share of the rows.
-HARM_FROM_NAMES = 0.01
+# more from tuning. Frozen, it trails by 2 to 20 points on MIntRec, and by 38 on CLINC150.
+LEAD_OVER_CLOZE = 0.2
+# Names are left out if they cost more than this share of the rows, and more than this many.
+HARM_FROM_NAMES, CHANCE_ROWS = 0.01, 2
 # A sentence encoder gets enough epochs for this many steps, within these bounds.
 STEPS, FEWEST_EPOCHS, MOST_EPOCHS = 28, 2, 10
 # Past this many rows, the validation rows would add too little to be worth a second fit.
@@ -112,11 +113,12 @@ class _Chooser:
         language = max(sentences, key=lambda language: sentences[language].hits.mean())
         sentence, judged = sentences[language], list(sentences.values())
         guessing = np.bincount(self.judged.targets).max() / len(self.judged)
-        is_by_topic = sentence.hits.mean() >= guessing + PLAINLY_BY_TOPIC * (1 - guessing)
+        at_best = sentence.hits.mean() + _standard_error(sentence.hits)
+        is_by_topic = at_best >= guessing + PLAINLY_BY_TOPIC * (1 - guessing)
         if not is_by_topic:
             judged.append(self._judge("cloze", language))
             lead = sentence.hits.astype(float) - judged[-1].hits
-            is_by_topic = lead.mean() > LEAD_OVER_CLOZE + 2 * lead.std() / math.sqrt(len(lead))
+            is_by_topic = lead.mean() > LEAD_OVER_CLOZE + 2 * _standard_error(lead)
         reason = "the text is not English, and " if language != "english" else ""
         reason += f"the intents differ {'by topic' if is_by_topic else 'by more than topic'} "
         reason += f"(frozen, on {len(self.judged):,} train rows: {', '.join(map(str, judged))})."
@@ -155,6 +157,10 @@ class _Chooser:
         hits = leave_one_out_hits(vectors, rows.targets)[:real]
         if config.train.label_names:
             plain = leave_one_out_hits(vectors[:real], rows.targets[:real])
-            if plain.mean() > hits.mean() + HARM_FROM_NAMES:
+            if plain.sum() - hits.sum() > max(HARM_FROM_NAMES * real, CHANCE_ROWS):
                 return _Candidate(self.changed(config, {"train.label_names": False}), plain)
         return _Candidate(config, hits)
+
+
+def _standard_error(values: np.ndarray) -> float:
+    return float(values.std()) / math.sqrt(len(values))
