@@ -85,7 +85,7 @@ def test_intents_that_differ_by_topic_get_a_sentence_encoder_and_the_run_repeats
 
 def test_a_report_pairs_runs_whose_choices_changed_with_the_data(candidates, topics):
     before = mmintent.train("best/own")
-    prepare([*topics, *([f"red red red {n}", "red"] for n in range(70))])
+    prepare([*topics, *([f"red red red {n}", "red"] for n in range(120))])
     after = mmintent.train("best/own")
     assert before.config.train.epochs != after.config.train.epochs
     page, markdown, *_ = mmintent.report([before, after], "r.html")

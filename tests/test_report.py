@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.metrics import f1_score
 
 import mmintent
 from mmintent import UserError
@@ -69,6 +70,12 @@ def test_a_report_tells_gain_from_noise_and_keeps_test_sets_apart(tmp_path, quic
     cell = next(cell for key, cell in cells.items() if key[1:] == ("text", "test accuracy"))
     assert float(cell["value"]) == round(100 * text.metrics["test"]["accuracy"], 2)
     assert float(cell["plus_minus"]) == round(100 * text.metrics["std"]["test"]["accuracy"], 2)
+    f1 = float(next(c["value"] for key, c in cells.items() if key[1:] == ("Thank", "text")))
+    columns = (
+        [[r[key] for r in text.predictions(s)] for key in ("label", "prediction")] for s in (0, 1)
+    )
+    expected = [f1_score(*pair, labels=["Thank"], average="macro") for pair in columns]
+    assert f1 == pytest.approx(100 * np.mean(expected), abs=0.051)
     # These are not the papers' test rows, so no published figure stands beside them.
     assert {cell["value"] for key, cell in cells.items() if key[2] == "published"} == {""}
     page = (tmp_path / "r.html").read_text(encoding="utf-8")

@@ -14,7 +14,7 @@ from mmintent.errors import UserError
 from mmintent.files.digests import short_digest
 from mmintent.reporting.shared_rows import Predictions, shared_rows
 from mmintent.schema import Labels
-from mmintent.stats.metrics import f1_by_class, of_predictions, over_seeds
+from mmintent.stats.metrics import of_predictions, over_seeds
 from mmintent.store.run import Run, open_run
 from mmintent.store.suite import read_suite
 
@@ -76,24 +76,20 @@ class ReportedRun:
         return (truth == predicted).astype(float) if self.labels.names else abs(truth - predicted)
 
     @cached_property
-    def confusion(self) -> np.ndarray:
-        """(true class, predicted class), added up over the seeds."""
-        from sklearn.metrics import confusion_matrix
+    def confusions(self) -> np.ndarray:
+        """(seeds, true class, predicted class). scikit-learn would take too long to import."""
+        count = len(self.labels.names)
+        index = np.vectorize({name: at for at, name in enumerate(self.labels.names)}.get)
+        cells = count * index(self._column("label")) + index(self._column("prediction"))
+        return np.array([np.bincount(seed, minlength=count**2) for seed in cells]).reshape(
+            -1, count, count
+        )
 
-        truth, predicted = (classes.ravel() for classes in self._classes)
-        return confusion_matrix(truth, predicted, labels=range(len(self.labels.names)))
-
-    @cached_property
+    @property
     def f1_by_seed(self) -> np.ndarray:
         """(seeds, classes)."""
-        pairs = zip(*self._classes, strict=True)
-        return np.array([f1_by_class(*pair, len(self.labels.names)) for pair in pairs])
-
-    @cached_property
-    def _classes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The true and the predicted class indices, each (seeds, test rows)."""
-        index = np.vectorize({name: at for at, name in enumerate(self.labels.names)}.get)
-        return index(self._column("label")), index(self._column("prediction"))
+        counts = self.confusions
+        return 2 * counts.diagonal(0, 1, 2) / np.maximum(counts.sum(1) + counts.sum(2), 1)
 
     @property
     def labels(self) -> Labels:

@@ -92,7 +92,7 @@ def metrics_table(group: Group) -> Table:
 
 def intents_table(group: Group) -> Table:
     first = group.entries[0]
-    support = first.confusion.sum(1) // len(first.seeds)
+    support = first.confusions[0].sum(1)
     # By name, since an edit can add or remove an intent.
     f1 = [
         dict(zip(map(name_key, e.labels.names), e.f1_by_seed.T, strict=True)) for e in group.entries

@@ -92,7 +92,7 @@ def _details(entry: ReportedRun) -> dict[str, Any]:
 
 
 def _confusion(entry: ReportedRun) -> dict[str, Any]:
-    counts = entry.confusion
+    counts = entry.confusions.sum(0)
     shown = np.sort(np.argsort(-counts.sum(1), kind="stable")[:CONFUSION_CLASSES])
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     return {

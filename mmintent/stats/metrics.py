@@ -21,12 +21,6 @@ def classification(truth: np.ndarray, predicted: np.ndarray) -> Scores:
     return {name: float(value) for name, value in scores.items()}
 
 
-def f1_by_class(truth: np.ndarray, predicted: np.ndarray, classes: int) -> np.ndarray:
-    """0 for a class that occurs in neither array."""
-    occurring, _, _, f1, _ = _by_class(truth, predicted)
-    return np.bincount(occurring, f1, classes)
-
-
 def open_set(truth: np.ndarray, predicted: np.ndarray, closed: np.ndarray, unknown: int) -> Scores:
     """`predicted` may hold the last class, `unknown`; `closed` is the top in-scope class."""
     occurring, _, _, f1, _ = _by_class(truth, predicted)
