@@ -216,4 +216,4 @@ def test_predict_answers_every_row_that_has_words(quick, cli):
     write_table("blank.csv", ["id", "text"], [[1, "Call me"], [2, ""], [3, "Email"]])
     result = cli("predict", "run", "blank.csv", "--json", "--transcriber", "none", fails=True)
     assert [one["label"] is None for one in json.loads(result.stdout)] == [False, True, False]
-    assert "blank.csv, row 3: text: blank" in result.stderr
+    assert "id 2 at blank.csv, row 3: text: blank" in result.stderr

@@ -120,9 +120,7 @@ def predict(run: str, clips: tuple[str, ...], as_json: bool, **options: Any) -> 
         for one in predictions:
             _print_prediction(one)
     if failed := [
-        f"{one.place or one.source}: {'; '.join(one.notes)}"
-        for one in predictions
-        if one.label is None
+        f"{_input_name(one)}: {'; '.join(one.notes)}" for one in predictions if one.label is None
     ]:
         raise UserError(
             f"{len(failed):,} of {len(predictions):,} have no prediction:{bullets(failed)}"
@@ -137,6 +135,11 @@ def report(runs: tuple[str, ...], out: str) -> None:
     paths = mmintent.report(runs, out)
     click.echo(f"Wrote {', '.join(map(str, paths))}")
     click.echo(f"Next: open {paths[0]} in a browser")
+
+
+def _input_name(one: "Prediction") -> str | None:
+    has_id = one.place and one.source != one.place
+    return f"id {one.source} at {one.place}" if has_id else one.source
 
 
 def _print_prediction(one: "Prediction") -> None:
