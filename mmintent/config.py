@@ -114,13 +114,21 @@ class Assist(Stage):
     # A table, `augment` (its output for this corpus), `published` (the SDIF-DA authors' set),
     # `corpus:NAME` (another corpus's train rows) or `none`.
     data: Name = "none"
+    # Runs that label those rows with probabilities, so that they need no label of their own.
+    teacher: tuple[Name, ...] = ()
+    # `separate` is the papers' stage, under a head of its own. The others mix the rows with the
+    # real ones, and teach them as their `labels`, as the `teacher` does, or half of `both`. `auto`
+    # tries those and no assist rows, and validation chooses. A teacher makes it `teacher`.
+    mode: Literal["separate", "labels", "teacher", "both", "auto"] = "separate"
+    # A corpus whose train rows are learned in a separate stage, before a mixed one.
+    related: Name = "none"
     # The passes over those rows.
     epochs: Count = 1
-    # Before the stage's own head.
+    # Before a separate stage's own head.
     dropout: Share = 0.3
-    # A larger set is sampled down to this many rows, afresh for each seed.
+    # A larger set is sampled down to this many rows; in a separate stage, afresh for each seed.
     max_rows: Count = 1_000_000
-    # Starts the main stage from this stage's head. Only `text` and `best` have one of its shape.
+    # Starts the main stage from a separate stage's head. Only `text` and `best` have one like it.
     keep_head: bool = False
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from mmintent.language.text import name_key
 
 SPLITS = ("train", "validation", "test")
+SCORED = ("validation", "test")
 MEDIA = ("audio", "video")
 COLUMNS = ("id", "text", "label", "audio", "video", "speaker", "dialogue_id", "turn")
 # The usual names of the label for rows that fit no intent, by `name_key`.

@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import mmintent
 from mmintent.cli import main
+from mmintent.training import loop
 from tests.chat_server import ChatServer
 from tests.sources import write_dialogues, write_mintrec, write_mosi, write_pickle
 from tests.tiny_models import MEDIA_ARCHITECTURES, save_tiny_encoder, save_tiny_media_model
@@ -114,6 +115,27 @@ def prepared(tmp_path_factory, tiny_encoders):
         for name in ("mintrec", "mintrec2", "meld-da", "sample"):
             mmintent.augment(name, 1, base_url=server.url)
     return folder / "workspace"
+
+
+@pytest.fixture
+def interrupt(monkeypatch):
+    """A function that has Ctrl-C pressed before that step of training. It returns all steps."""
+
+    def at(stop_at):
+        monkeypatch.setattr(loop, "FIRST_CHECKPOINT_SECONDS", 0)
+        monkeypatch.setattr(loop, "CHECKPOINT_RATIO", 0)
+        real_step, steps = loop.Loop.step, []
+
+        def step(self, rows):
+            steps.append(rows)
+            if len(steps) == stop_at:
+                raise KeyboardInterrupt
+            real_step(self, rows)
+
+        monkeypatch.setattr(loop.Loop, "step", step)
+        return steps
+
+    return at
 
 
 @pytest.fixture

@@ -66,7 +66,7 @@ def test_another_corpus_gives_its_train_rows_less_those_that_overlap(tmp_path, q
     mmintent.prepare("other", write_table("other.csv", ["text", "label", "split"], rows))
     config = load_recipe("best/mintrec", quick | {"assist.data": "Corpus:Other"}).config
     plan = make_plan(config)
-    assert plan.learner.assist_set.texts == kept
+    assert plan.learner.mixed.texts == kept
     assert plan.manifest.counts["assist_dropped: overlaps a validation or test text"] == 2
 
 

@@ -19,7 +19,7 @@ from mmintent.inference.decisions import fit_decline_limit, fit_weighted_thresho
 from mmintent.models.examples import Examples
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.stats.leave_one_out import RIDGE, leave_one_out_hits
-from mmintent.training import choosing, loop
+from mmintent.training import choosing
 from mmintent.training.plan import make_plan
 from mmintent.training.reuse import reuse_frozen_layers
 from tests.own_rows import made_up_rows, prepare
@@ -150,26 +150,14 @@ def test_out_of_scope_rows_reach_the_second_fit_only_if_they_reach_the_first(
 ):
     prepare([*topics, *([f"other {n}", "oos"] for n in range(20))])
     learner = chosen(**{"train.out_of_scope": trains_on_them}).learner
-    assert sum(learner.train_and_validation.targets == 3) == rows
+    assert sum(learner._train_and_validation().targets == 3) == rows
 
 
 @pytest.mark.parametrize("stop_at", [3, 7, 8, 11])
-def test_a_run_that_fits_twice_resumes_to_the_same_weights(
-    candidates, topics, monkeypatch, stop_at
-):
+def test_a_run_that_fits_twice_resumes_to_the_same_weights(candidates, topics, interrupt, stop_at):
     """Each of the two fits has six steps."""
     unbroken = mmintent.train("best/own", {"train.epochs": 3}, out="unbroken")
-    monkeypatch.setattr(loop, "FIRST_CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "CHECKPOINT_RATIO", 0)
-    real_step, steps = loop.Loop.step, []
-
-    def step(self, rows):
-        steps.append(rows)
-        if len(steps) == stop_at:
-            raise KeyboardInterrupt
-        real_step(self, rows)
-
-    monkeypatch.setattr(loop.Loop, "step", step)
+    steps = interrupt(stop_at)
     with pytest.raises(KeyboardInterrupt):
         mmintent.train("best/own", {"train.epochs": 3}, out="broken")
     assert_same_run(mmintent.train("best/own", {"train.epochs": 3}, out="broken"), unbroken)

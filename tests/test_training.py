@@ -99,23 +99,13 @@ def test_a_run_holds_what_the_interface_promises(mintrec, quick, cli, tmp_path, 
 
 
 @pytest.mark.parametrize("stop_at", [5, 13, 16, 25, 26])
-def test_a_resumed_run_equals_an_unbroken_one(mintrec, quick, monkeypatch, home, capsys, stop_at):
+def test_a_resumed_run_equals_an_unbroken_one(mintrec, quick, interrupt, home, capsys, stop_at):
     """Steps 1 to 13 are the assist stage, and each epoch after it has six."""
     settings = quick | {"assist.data": write_assist_set(), "assist.lr": 1e-3}
     settings |= {"train.plateau_epochs": 1}
     unbroken = mmintent.train("sdif-da/mintrec", settings, out="unbroken")
     shutil.rmtree(home / "cache")
-    monkeypatch.setattr(loop, "FIRST_CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(loop, "CHECKPOINT_RATIO", 0)
-    real_step, steps = loop.Loop.step, []
-
-    def step(self, batch):
-        steps.append(batch)
-        if len(steps) == stop_at:
-            raise KeyboardInterrupt
-        real_step(self, batch)
-
-    monkeypatch.setattr(loop.Loop, "step", step)
+    steps = interrupt(stop_at)
     with pytest.raises(KeyboardInterrupt):
         mmintent.train("sdif-da/mintrec", settings, out="broken")
     with pytest.raises(UserError, match="has not finished"):

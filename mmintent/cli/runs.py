@@ -54,6 +54,12 @@ def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str |
     if not is_main_process():
         return
     _print_scores(run.metrics)
+    if trials := run.metrics.get("assist"):
+        tried = ", ".join(f"{mode} {value:.4f}" for mode, value in trials["validation"].items())
+        click.echo(
+            f"The assist rows were worth {trials['worth']:+.4f} of validation {trials['measure']} "
+            f"({tried}). Kept: {', '.join(trials['chosen'].values())}."
+        )
     if run.manifest.labels.names and (rows := run.manifest.counts["test"]) < FEW_TEST_ROWS:
         click.echo(f"The test split has only {rows} rows, so each is {1 / rows:.2f} of accuracy.")
     click.echo(f"Wrote {run.folder}")

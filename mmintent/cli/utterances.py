@@ -57,6 +57,7 @@ def _parameters(context: click.Context, option: click.Option, pairs: list[str]) 
     "--corpus", metavar="NAME", help="Take a YAML file's demonstrations from this corpus."
 )
 @click.option("--fraction", default=1.0, help="Show only the rows of this train.fraction.")
+@click.option("--shots", default=0, help="Show only the rows of this train.shots.")
 @click.option("--subset-seed", default=0, help="As train.subset_seed.")
 @click.option("--seed", default=0, help="Another seed is another job, with other prompts.")
 @click.option("--concurrency", default=256, help="The most requests in flight.")
@@ -83,8 +84,9 @@ def augment(**options: Any) -> None:
     click.echo(f"Wrote {total:,} utterances for {len(done.counts)} intents to {done.out}")
     if done.name in prepared_names():
         settings = [f"assist.data={done.out if options['out'] else 'augment'}"]
-        if options["fraction"] < 1:
-            settings += [f"train.{key}={options[key]}" for key in ("fraction", "subset_seed")]
+        if options["fraction"] < 1 or options["shots"]:
+            keys = ("shots" if options["shots"] else "fraction", "subset_seed")
+            settings += [f"train.{key}={options[key]}" for key in keys]
         print_next("train", f"best/{done.name}", *settings)
     elif options["intents"].lower() == done.name:
         print_next("prepare", done.name)
@@ -110,4 +112,4 @@ def filter(file: str, corpus: str, out: str, check_labels: bool, as_json: bool) 
     if done.dropped:
         print_table(["dropped", "rows"], done.dropped.items())
     click.echo(f"Wrote {done.kept:,} utterances to {done.out}")
-    print_next("suite", "assist-worth", f"corpus={corpus}", f"assist.data={done.out}")
+    print_next("train", f"best/{corpus}", f"assist.data={done.out}")

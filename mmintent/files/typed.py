@@ -3,6 +3,7 @@
 import dataclasses
 import typing
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
@@ -56,8 +57,12 @@ def _convert(value: Any, hint: Any, name: str) -> Any:
     given, is_nested = value, isinstance(value, list | dict)
     if isinstance(expected, msgspec.inspect.VarTupleType):
         expected = expected.item_type
-        if isinstance(value, str | int):
-            value = [part.strip().lower() for part in str(value).strip("[]").split(",")]
+        if isinstance(value, str | int | Path):
+            value = [part.strip() for part in str(value).strip("[]").split(",")]
+            is_text = isinstance(expected, msgspec.inspect.StrType)
+            value = value if is_text else [part.lower() for part in value]
+        elif isinstance(value, list | tuple):
+            value = [str(part) if isinstance(part, Path) else part for part in value]
     elif isinstance(expected, msgspec.inspect.StrType):
         value = value if is_nested else str(value)
     elif isinstance(value, str):

@@ -14,12 +14,11 @@ from mmintent.inference.leaks import learned_rows
 from mmintent.inference.trained import TrainedModel
 from mmintent.language.text import name_key
 from mmintent.runtime.console import notice
+from mmintent.schema import SCORED
 from mmintent.stats.metrics import Scores, over_seeds, without_copies
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, feature_sets
 from mmintent.store.run import Run, open_run
-
-SPLITS = ("validation", "test")
 
 
 def evaluate(
@@ -82,12 +81,12 @@ def evaluate(
 
     seeds = list(run.finished_seeds())
     result: dict[str, Any] = {"corpus": data.name, "shuffled": shuffle, "left_out": left_out}
-    result["rows"] = {split: len(chosen.get(split, ())) for split in SPLITS}
+    result["rows"] = {split: len(chosen.get(split, ())) for split in SCORED}
     by_seed = {seeds[0]: scores(seeds)} if ensemble else {seed: scores([seed]) for seed in seeds}
     if ensemble:
-        result |= {"ensemble": seeds} | {split: by_seed[seeds[0]][split] for split in SPLITS}
+        result |= {"ensemble": seeds} | {split: by_seed[seeds[0]][split] for split in SCORED}
     else:
-        result |= over_seeds(by_seed, SPLITS)
+        result |= over_seeds(by_seed, SCORED)
     if copies := int((~is_fresh).sum()):
         fresh = {seed: found["fresh"] for seed, found in by_seed.items()}
         result |= without_copies(fresh, copies, len(is_fresh))

@@ -1,6 +1,7 @@
 """Finds the rows of a corpus that a run may not be scored on, because it learned from them."""
 
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from mmintent.files.tables import read_table
 from mmintent.language.text import text_key
 from mmintent.runtime import workspace
 from mmintent.runtime.console import notice
-from mmintent.schema import SPLITS
+from mmintent.schema import SCORED, SPLITS
 from mmintent.store.corpus import Corpus, is_prepared, open_corpus, open_format_1_copy
 from mmintent.store.features import FeatureSet, open_features
 from mmintent.store.learned import Learned, read_learned
@@ -19,24 +20,27 @@ from mmintent.store.utterances import default_path
 from mmintent.synthetic.filtering import COLUMNS, ORIGIN_COLUMNS
 from mmintent.synthetic.tracing import trace_demonstrations
 
-SCORED = ("validation", "test")
-
 
 def learned_rows(run: Run, data: Corpus, features: dict[str, FeatureSet]) -> dict[str, np.ndarray]:
     """For each row of validation and of test, whether the run learned from it, or may have."""
-    learned = read_learned(run.folder)
-    # Where the run's own rows can still be read, they also show a row whose typo was mended.
-    origin = _trained_on(run, data) or (learned and _prepared(run.config.corpus))
-    origin_features = _features_of(run, origin) if origin else {}
-    if learned is None and origin:
-        learned = _recall(run, origin, origin_features)
+    learned = recall_learned(run, data)
     if learned is None:
         return _all_but_its_own(run, data)
+    # Where the run's own rows can still be read, they also show a row whose typo was mended.
+    origin = _trained_on(run, data) or _prepared(run.config.corpus)
     found = {split: learned.finds(data, split, features, split == "test") for split in SCORED}
     if origin and origin.manifest.fingerprint != data.manifest.fingerprint:
-        for split, ids in _descendants(learned, origin, origin_features, data).items():
+        for split, ids in _descendants(learned, origin, _features_of(run, origin), data).items():
             found[split] |= [key in ids for key in data.column("id", split)]
     return found
+
+
+def recall_learned(run: Run, data: Corpus) -> Learned | None:
+    """None for a run that recorded nothing, and whose inputs are no longer here as they were."""
+    if learned := read_learned(run.folder):
+        return learned
+    origin = _trained_on(run, data)
+    return _recall(run, origin, _features_of(run, origin)) if origin else None
 
 
 def _prepared(name: str) -> Corpus | None:
@@ -45,8 +49,8 @@ def _prepared(name: str) -> Corpus | None:
 
 def _trained_on(run: Run, data: Corpus) -> Corpus | None:
     """The corpus exactly as the run saw it."""
-    known = (data, _prepared(run.config.corpus), open_format_1_copy(run.config.corpus))
-    wanted = run.manifest.identity["corpus"]
+    name, wanted = run.config.corpus, run.manifest.identity["corpus"]
+    known = chain([data], (opener(name) for opener in (_prepared, open_format_1_copy)))
     return next((one for one in known if one and one.manifest.fingerprint == wanted), None)
 
 

@@ -7,10 +7,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmintent.models.layers import cosine_matrix, in_32_bits
+from mmintent.stats.leave_one_out import RIDGE
 
 # With a larger scale, rows that are already right stop pulling together, and accuracy falls.
 SCALE = 6
-RIDGE = 0.1
 # The kernel is the more accurate, and the directions tell better what is out of scope.
 KERNEL_WEIGHT, DIRECTIONS_WEIGHT = 12, 3
 
@@ -44,15 +44,16 @@ class CosineHead(nn.Module):
             return DIRECTIONS_WEIGHT * cosines + KERNEL_WEIGHT * kernel @ self.coefficients
 
     @torch.no_grad()
-    def remember(self, vectors: Tensor, classes: Tensor) -> None:
+    def remember(self, vectors: Tensor, wanted: Tensor, trust: Tensor) -> None:
         """Fits kernel ridge regression to the trained encoder's vectors of the train rows.
 
         One direction cannot cover an intent that is said in several unlike ways, and this can.
-        A class past the last is out of scope, and its rows lower every logit near them.
+        `wanted` is (rows, classes). A row of zeros is out of scope, and lowers every logit near it.
+        A row whose `trust` is under 1 is fitted less closely.
         """
         count, unit = len(self.weight), F.normalize(vectors)
-        rows, wanted = unit - unit.mean(0), F.one_hot(classes, count + 1)[:, :count].double()
-        kernel = _kernel(rows, rows).double() + RIDGE * torch.eye(len(rows))
+        rows, wanted = unit - unit.mean(0), wanted.double()
+        kernel = _kernel(rows, rows).double() + torch.diag(RIDGE / trust)
         coefficients = torch.linalg.solve(kernel, wanted - 1 / count).float().contiguous()
         device = self.weight.device
         self.centre, self.rows = unit.mean(0).to(device), rows.to(device)

@@ -22,6 +22,8 @@ class Examples:
     targets: np.ndarray
     media: dict[str, Track] = field(default_factory=dict)
     texts_cut: int = 0
+    # (rows, outputs), where a teacher has spread the targets.
+    probabilities: np.ndarray | None = None
 
     @classmethod
     def of(cls, utterances: Utterances, encoder: TextEncoder) -> "Examples":
@@ -53,7 +55,8 @@ class Examples:
         if not with_targets:
             return Batch(tokens, media)
         kind = np.float32 if self.targets.dtype.kind == "f" else np.int64
-        return Batch(tokens, media, send(self.targets[rows].astype(kind), device))
+        spread = None if self.probabilities is None else send(self.probabilities[rows], device)
+        return Batch(tokens, media, send(self.targets[rows].astype(kind), device), spread)
 
 
 def pad(sequences: list[np.ndarray], fill: int, device: torch.device) -> Steps:

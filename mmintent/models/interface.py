@@ -34,6 +34,8 @@ class Batch:
     media: dict[str, Steps]
     # Given in training only, so that no prediction can depend on them.
     targets: Tensor | None = None
+    # (B, outputs), where a teacher has spread the targets. Those are then the likeliest intents.
+    probabilities: Tensor | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,12 @@ class Problem:
     @property
     def outputs(self) -> int:
         return self.labels.outputs
+
+    def loss_on(self, logits: Tensor, batch: Batch) -> Tensor:
+        if batch.probabilities is not None:
+            return F.cross_entropy(logits.float(), batch.probabilities)
+        assert batch.targets is not None
+        return self.loss(logits, batch.targets)
 
     def loss(self, logits: Tensor, targets: Tensor) -> Tensor:
         logits = logits.float()

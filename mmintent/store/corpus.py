@@ -16,7 +16,7 @@ from mmintent.files.yaml_files import read_yaml
 from mmintent.language.text import name_key, text_key
 from mmintent.runtime import workspace
 from mmintent.schema import SPLITS, Labels, Row, clip_of
-from mmintent.stats.sampling import stratified_subset
+from mmintent.stats.sampling import first_of_each, stratified_subset
 from mmintent.store.history import History, read_history
 from mmintent.store.marks import words_mark
 
@@ -63,8 +63,15 @@ class Corpus:
     def targets(self, split: str) -> np.ndarray:
         return self.splits[split]["label"].to_numpy()
 
-    def train_subset(self, fraction: float, seed: int) -> np.ndarray:
-        """The rows of train that a run with `train.fraction`, and its prompts, may see."""
+    def train_subset(self, fraction: float, seed: int, shots: int = 0) -> np.ndarray:
+        """The rows of train that a run with that fraction or shots, and its prompts, may see."""
+        if shots:
+            if fraction < 1 or self.labels.task == "regression":
+                raise UserError("train.shots needs intents, and cannot go with train.fraction.")
+            targets = self.targets("train")
+            rows = first_of_each(targets, shots, seed, self.column("id", "train"))
+            # Out of scope is no intent, so all of its rows stay.
+            return np.union1d(rows, np.flatnonzero(targets == self.labels.outputs))
         by_id = self.manifest.draws_by_id and fraction < 1
         ids = self.column("id", "train") if by_id else None
         return stratified_subset(self.targets("train"), fraction, seed, ids)

@@ -41,6 +41,11 @@ class Learned:
         trained += validation if trains_on_validation else []
         return cls(FORMAT_VERSION, frozenset([*trained, *demonstrations]), frozenset(validation))
 
+    def together_with(self, other: "Learned") -> "Learned":
+        return Learned(
+            FORMAT_VERSION, self.trained | other.trained, self.validated | other.validated
+        )
+
     def finds(
         self, corpus: Corpus, split: str, features: Mapping[str, FeatureSet], as_test: bool
     ) -> np.ndarray:

@@ -1,6 +1,7 @@
 """A run's folder: what is in it, and how it is written and read."""
 
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -31,6 +32,10 @@ PREDICTIONS = {"test": "predictions.jsonl", "validation": "validation-prediction
 CHECKPOINT = "checkpoint.pt"
 # For `train.refit`: what the fit on train alone gave, and how far the second fit has come.
 VALIDATED, REFIT_CHECKPOINT = "validated-checkpoint.json", "refit-checkpoint.pt"
+# Put before a checkpoint's name, for the assist stage that is mixed with the same rows.
+MIXED = "mixed-"
+# For `assist.mode=auto`: a folder like a seed's for each mode that is tried.
+TRIALS = "trial-checkpoints"
 
 
 @dataclass(frozen=True)
@@ -128,6 +133,19 @@ def write_validated(seed_folder: Path, logits: np.ndarray, figures: dict[str, An
     write_json(seed_folder / VALIDATED, [logits.tolist(), figures])
 
 
+def write_trial(
+    folder: Path,
+    save_classifier: Callable[[Path], None],
+    logits: np.ndarray,
+    figures: dict[str, Any],
+) -> None:
+    with atomic.replacing_files(folder / "model") as drafts:
+        save_classifier(drafts)
+    write_validated(folder, logits, figures)
+    for name in (CHECKPOINT, MIXED + CHECKPOINT):
+        atomic.remove_file(folder / name)
+
+
 def read_validated(seed_folder: Path) -> tuple[np.ndarray, dict[str, Any]] | None:
     if not (seed_folder / VALIDATED).exists():
         return None
@@ -136,8 +154,17 @@ def read_validated(seed_folder: Path) -> tuple[np.ndarray, dict[str, Any]] | Non
 
 
 def remove_checkpoints(seed_folder: Path) -> None:
-    for name in (CHECKPOINT, VALIDATED, REFIT_CHECKPOINT):
+    for name in (CHECKPOINT, REFIT_CHECKPOINT):
         atomic.remove_file(seed_folder / name)
+        atomic.remove_file(seed_folder / (MIXED + name))
+    atomic.remove_file(seed_folder / VALIDATED)
+    shutil.rmtree(seed_folder / TRIALS, ignore_errors=True)
+
+
+def keep_trial(trial_folder: Path, seed_folder: Path) -> None:
+    """Gives the seed the logs and subspaces of the trial that won."""
+    others = shutil.ignore_patterns(".*", "*checkpoint*", WEIGHTS)
+    shutil.copytree(trial_folder, seed_folder, ignore=others, dirs_exist_ok=True)
 
 
 def write_subspaces(seed_folder: Path, moment: str, vectors: dict[str, np.ndarray]) -> None:

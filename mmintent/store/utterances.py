@@ -30,9 +30,10 @@ class Provenance:
     previous_sha256: str = ""
 
 
-def default_path(name: str, fraction: float = 1.0, subset_seed: int = 0) -> Path:
+def default_path(name: str, fraction: float = 1.0, subset_seed: int = 0, shots: int = 0) -> Path:
     """Where `augment` writes and the recipes look. Each low-resource subset has its own file."""
-    subset = "" if fraction == 1 else f"@{fraction:g}-{subset_seed}"
+    size = f"{shots}-shots" if shots else f"{fraction:g}"
+    subset = f"@{size}-{subset_seed}" if shots or fraction < 1 else ""
     return workspace.home() / "utterances" / f"{name}{subset}.jsonl"
 
 

@@ -29,8 +29,8 @@ from mmintent.synthetic.remote import run_remote
 
 MAX_UTTERANCES = 2_000_000
 PER_REQUEST = 25
-# A small model loses the thread in a longer list.
-PER_LOCAL_REQUEST = 10
+# These are drawn side by side, and a CPU is at full speed with this many.
+PER_LOCAL_REQUEST = 64
 # For the estimate: English text, and a tenth of the utterances dropped.
 BYTES_PER_TOKEN = 4
 TOKENS_PER_UTTERANCE = 15
@@ -101,6 +101,7 @@ def augment(
     style: str | Path = "varied",
     corpus: str | None = None,
     fraction: float = 1.0,
+    shots: int = 0,
     subset_seed: int = 0,
     seed: int = 0,
     concurrency: int = 256,
@@ -128,6 +129,7 @@ def augment(
         style: `varied`, `paper`, or a YAML file of prompts.
         corpus: The corpus whose train rows are shown for a YAML file's intents.
         fraction: Shows only the rows that this `train.fraction` trains on.
+        shots: Shows only the rows that this `train.shots` trains on.
         subset_seed: As `train.subset_seed`.
         seed: Another seed is another job, with other prompts.
         concurrency: The most requests in flight at once.
@@ -139,13 +141,15 @@ def augment(
     Raises:
         UserError: If an intent falls short. The message says why.
     """
-    if not (0 < fraction <= 1 and concurrency >= 1 and timeout > 0 and subset_seed >= 0):
+    if not (
+        0 < fraction <= 1 and concurrency >= 1 and timeout > 0 and min(subset_seed, shots) >= 0
+    ):
         raise UserError("--fraction is up to 1, and it, --concurrency and --timeout are over 0.")
     if local and (base_url or parameters):
         raise UserError("--local runs the model in this process, with no --base-url or --param.")
     parameters = dict(parameters or {})
     token_limit = _checked_token_limit(parameters)
-    chosen = load_intents(intents, corpus, fraction, subset_seed)
+    chosen = load_intents(intents, corpus, fraction, subset_seed, shots=shots)
     wanted = _wanted(chosen, n, n_for or {})
     catalogue = load_catalogue()
     model = model or (catalogue.default_local if local else catalogue.default)
@@ -160,7 +164,7 @@ def augment(
     target = (
         Path(out).expanduser()
         if out
-        else utterances.default_path(chosen.name, fraction, subset_seed)
+        else utterances.default_path(chosen.name, fraction, subset_seed, shots)
     )
     utterances.check_destination(target)
 
@@ -205,7 +209,7 @@ def _unlinked_job(
 ) -> str:
     """The name of a job that has no link yet: the one from release 0.1.0, or a new one."""
     earlier = open_format_1_copy(chosen.name) if chosen.subset else None
-    if earlier and chosen.subset:
+    if earlier and chosen.subset and not chosen.shots:
         with suppress(UserError):
             name = settings.name_for(
                 load_intents(intents, corpus, *chosen.subset, lambda _: earlier)
@@ -266,7 +270,7 @@ def _generate(
             return run_remote(job, server, concurrency, timeout, on_progress)
         from mmintent.synthetic.local import run_local
 
-        run_local(job, model, concurrency, on_progress)
+        run_local(job, model, on_progress)
         return None
 
 

@@ -99,11 +99,13 @@ def clean_table(
     check_labels: bool = False,
     also_hidden: frozenset[str] = frozenset(),
     has_quotes: bool = False,
+    needs_labels: bool = True,
 ) -> Cleaned:
     """Only `train_rows` of the train split have a say, so a low-resource run learns no more.
 
     A row is dropped if its prompt showed a held-out text, or one with a mark in `also_hidden`.
     No cell is rewritten, unless the table is known to have kept a model's quotation marks.
+    Unless it `needs_labels`, a row without one is kept, with an empty label and the target -1.
     """
     indices = corpus.label_indices()
     # A finer label keeps its own name; a code or another spelling takes the corpus's.
@@ -111,10 +113,16 @@ def clean_table(
     names = {key: corpus.labels.names[index] for key, index in indices.items()}
     names |= {name_key(alias): alias for alias in corpus.labels.aliases if merges}
     real = corpus.splits["train"]["text"].take(train_rows).to_pylist()
-    real_labels = [corpus.labels.names[at] for at in corpus.targets("train")[train_rows]]
+    real_labels = [
+        corpus.labels.names[int(at)] if names else "" for at in corpus.targets("train")[train_rows]
+    ]
     pool = Pool(corpus.held_out_keys, zip(real, real_labels, strict=True))
     unknown: Counter[str] = Counter()
-    records = read_table(path, COLUMNS, ORIGIN_COLUMNS)
+    if needs_labels:
+        records = read_table(path, COLUMNS, ORIGIN_COLUMNS)
+    else:
+        optional = ORIGIN_COLUMNS | ({"label": COLUMNS["label"]} if names else {})
+        records = read_table(path, {"text": COLUMNS["text"]}, optional)
     prompts = trace_demonstrations(path, records)
     leaky = {
         shown
@@ -124,7 +132,9 @@ def clean_table(
     for record, shown in zip(records, prompts, strict=True):
         if shown in leaky:
             pool.dropped[PROMPTED_WITH_HELD_OUT] += 1
-        elif label := names.get(name_key(record["label"])):
+        elif (label := names.get(name_key(record["label"]), "")) or not (
+            needs_labels or record["label"]
+        ):
             origin = {column: record[column] for column in ORIGIN_COLUMNS if record[column]}
             text = unquoted(clean_text(record["text"])) if has_quotes else record["text"]
             pool.add(text, label, origin)
@@ -141,7 +151,7 @@ def clean_table(
         pool.dropped["label not in the corpus"] = unknown.total()
 
     rows = [row for kept in pool.kept.values() for row in kept.values()]
-    targets = np.array([indices[name_key(row.label)] for row in rows], dtype=int)
+    targets = np.array([indices.get(name_key(row.label), -1) for row in rows], dtype=int)
     if check_labels and rows:
         scores = _probe_scores(rows, corpus, train_rows)
         rank = (scores > scores[np.arange(len(rows)), targets, None]).sum(1)

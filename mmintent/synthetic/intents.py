@@ -45,8 +45,10 @@ class IntentSet:
     # For each intent, a digest of what the user says of it. Replies to another brief are not used.
     briefs: dict[str, str] = field(default_factory=dict)
     corpus: Corpus | None = None
-    # The part of the corpus's train split that this job may know of: its fraction and seed.
+    # The part of the corpus's train split that this job may know of: its fraction and seed,
+    # and its rows for each intent if those are counted.
     subset: tuple[float, int] | None = None
+    shots: int = 0
     # That part's texts and labels, and the `words_mark`s of the corpus's other rows.
     train_rows: list[tuple[str, str]] = field(default_factory=list)
     hidden_marks: frozenset[str] = frozenset()
@@ -69,6 +71,7 @@ def load_intents(
     fraction: float,
     subset_seed: int,
     opener: Callable[[str], Corpus] = open_corpus,
+    shots: int = 0,
 ) -> IntentSet:
     given = str(intents)
     built_in = sorted(path.stem for path in FOLDER.glob("*.yaml"))
@@ -91,9 +94,11 @@ def load_intents(
             f"For your own table, first run: mmintent prepare {name} --source FILE"
         )
     if corpus:
-        described = _with_corpus(described, opener(corpus), fraction, subset_seed)
-    elif fraction < 1:
-        raise UserError("--fraction takes part of a train split, so it needs a prepared corpus.")
+        described = _with_corpus(described, opener(corpus), fraction, subset_seed, shots)
+    elif fraction < 1 or shots:
+        raise UserError(
+            "--fraction and --shots take part of train, so they need a prepared corpus."
+        )
     assert described is not None
     return replace(described, intents=_with_confusable(described.intents))
 
@@ -163,7 +168,7 @@ def _intent(entry: Any, path: Path) -> Intent:
 
 
 def _with_corpus(
-    described: IntentSet | None, corpus: Corpus, fraction: float, subset_seed: int
+    described: IntentSet | None, corpus: Corpus, fraction: float, subset_seed: int, shots: int
 ) -> IntentSet:
     """Real train rows take the place of an intent's own examples."""
     labels = corpus.labels
@@ -173,7 +178,7 @@ def _with_corpus(
         in_scope = [Intent(name) for name in labels.names if name != labels.out_of_scope]
         described = IntentSet(corpus.name, "", in_scope)
     texts, targets = corpus.column("text", "train"), corpus.targets("train")
-    visible = corpus.train_subset(fraction, subset_seed)
+    visible = corpus.train_subset(fraction, subset_seed, shots)
     by_class: list[dict[str, str]] = [{} for _ in labels.names]
     for at in visible:
         # Short train texts such as "thanks" recur in the other splits, and must not reach a prompt.
@@ -193,9 +198,9 @@ def _with_corpus(
         intents.append(replace(intent, examples=real or own))
     briefs = _briefs([replace(intent, examples=[]) for intent in described.intents])
     train_rows = [(texts[at], labels.names[targets[at]]) for at in visible]
-    subset = (float(fraction), subset_seed if fraction < 1 else 0)
+    subset = (float(fraction), subset_seed if fraction < 1 or shots else 0)
     return IntentSet(
-        corpus.name, described.setting, intents, briefs, corpus, subset, train_rows, hidden
+        corpus.name, described.setting, intents, briefs, corpus, subset, shots, train_rows, hidden
     )
 
 

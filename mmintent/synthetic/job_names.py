@@ -28,5 +28,6 @@ class JobSettings:
 
     def link_path(self, intents: IntentSet) -> Path:
         """Holds the job's name, under one that leaves out the rows and the intents."""
-        key = short_digest([self, intents.name, intents.setting, intents.subset])
+        parts = [self, intents.name, intents.setting, intents.subset]
+        key = short_digest([*parts, intents.shots] if intents.shots else parts)
         return journal_path(key).with_suffix(".link")

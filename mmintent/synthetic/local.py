@@ -1,74 +1,73 @@
-"""Runs a job on a small chat model in this process, a batch of requests at a time."""
+"""Runs a job on a chat model in this process. Each utterance goes on from one shared prompt."""
 
+import json
+import re
 from collections.abc import Callable
-from itertools import islice
+from functools import cache
 
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from mmintent.errors import UserError
 from mmintent.files.digests import short_digest
-from mmintent.runtime.devices import best_device, enough_memory, fast_precision, for_device
+from mmintent.runtime.devices import best_device, enough_memory, fast_precision
+from mmintent.runtime.eight_bits import has_fast_eight_bits, to_eight_bits
 from mmintent.runtime.pretrained import loading_pretrained
 from mmintent.store.journal import Reply, Request
 from mmintent.synthetic.job import Job
+from mmintent.synthetic.sampling import Sampler, Tokens
 
-# A small model keeps to a list far more often when its reply is begun for it.
-REPLY_OPENING = '1. "'
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
-# A batch lasts as long as its longest reply, so a rambling one is cut early.
-TOKENS_PER_UTTERANCE = 16
+# A request lasts as long as its longest utterance, so one that is this many times as long as the
+# longest example is given up, within these bounds in tokens.
+LONGER_THAN_EXAMPLES, FEWEST_TOKENS, MOST_TOKENS = 1.5, 24, 128
+_END = re.compile(r'["“”\n]')
 
 
-@enough_memory("Lower --concurrency, or give --model a smaller one")
-def run_local(job: Job, name: str, concurrency: int, on_progress: Callable[[], None]) -> None:
+@enough_memory("Give --model a smaller one")
+def run_local(job: Job, name: str, on_progress: Callable[[], None]) -> None:
     model = LocalModel(name)
-    batch_size = min(concurrency, for_device(model.device, cpu=16, gpu=64))
-    while requests := list(islice(iter(job.next_request, None), batch_size)):
-        replies = model.ask(
-            requests, job.prompter.per_request * TOKENS_PER_UTTERANCE, job.prompter.seed
-        )
-        for request, reply in zip(requests, replies, strict=True):
-            job.record_reply(request, reply)
+    for request in iter(job.next_request, None):
+        job.record_reply(request, model.ask(request, job.prompter.per_request, job.prompter.seed))
         on_progress()
 
 
 class LocalModel:
     def __init__(self, name: str) -> None:
-        self.device = best_device()
+        is_rounded = best_device().type == "cpu" and has_fast_eight_bits()
         with loading_pretrained(name, "--model"):
-            self.tokenizer = AutoTokenizer.from_pretrained(name, padding_side="left")
+            self.tokenizer = AutoTokenizer.from_pretrained(name)
             if not self.tokenizer.chat_template:
                 raise UserError(f"{name} is not a chat model. Give --model an instruct model.")
-            model = AutoModelForCausalLM.from_pretrained(name, dtype=DTYPES[fast_precision()])
-        self.model = model.to(self.device)
-        self.tokenizer.pad_token = self.tokenizer.pad_token or self.tokenizer.eos_token
+            dtype = "auto" if is_rounded else DTYPES[fast_precision()]
+            self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(best_device())
+        if is_rounded:
+            to_eight_bits(self.model)
+        self._sample, self._ends = Sampler(self.model), cache(self._is_an_end)
 
-    def ask(self, requests: list[Request], max_tokens: int, seed: int) -> list[Reply]:
-        opening = {"role": "assistant", "content": REPLY_OPENING}
-        inputs = self.tokenizer.apply_chat_template(
-            [[*request.messages, opening] for request in requests],
-            continue_final_message=True,
-            padding=True,
-            return_tensors="pt",
-            return_dict=True,
-        ).to(self.device)
-        # Seeded by the requests, so that a resumed job does not draw its earlier replies again.
-        torch.manual_seed(int(short_digest([seed, [request.id for request in requests]]), 16))
-        generated = self.model.generate(
-            **inputs,
-            max_new_tokens=max_tokens,
-            do_sample=True,
-            temperature=0.9,
-            top_k=50,
-            top_p=1.0,
-            pad_token_id=self.tokenizer.pad_token_id,
-        )[:, inputs["input_ids"].shape[1] :]
-        special = set(self.tokenizer.all_special_ids)
-        replies = []
-        for tokens, mask in zip(generated.tolist(), inputs["attention_mask"], strict=True):
-            words = [token for token in tokens if token not in special]
-            finish = "stop" if tokens[-1] in special else "length"
-            content = REPLY_OPENING + self.tokenizer.decode(words)
-            replies.append(Reply(content, finish, int(mask.sum()), len(words)))
-        return replies
+    def ask(self, request: Request, count: int, seed: int) -> Reply:
+        """The request's last message opens a quotation, which is finished `count` times."""
+        prompt = self.tokenizer.apply_chat_template(request.messages, continue_final_message=True)
+        examples = self.tokenizer(request.messages[-1]["content"].split("\n"))["input_ids"]
+        limit = int(LONGER_THAN_EXAMPLES * max(map(len, examples)))
+        # Seeded by the request, so that a resumed job does not draw its earlier replies again.
+        torch.manual_seed(int(short_digest([seed, request.id]), 16))
+        drawn = self._sample(
+            prompt["input_ids"],
+            count,
+            min(max(limit, FEWEST_TOKENS), MOST_TOKENS),
+            lambda tokens: self._ends(tokens[-1]),
+        )
+        texts = [text for tokens in drawn if (text := self._utterance(tokens))]
+        content = json.dumps({"utterances": texts}, ensure_ascii=False)
+        return Reply(content, "stop", len(prompt["input_ids"]), sum(map(len, drawn)))
+
+    def _is_an_end(self, token: int) -> bool:
+        is_special = token in self.tokenizer.all_special_ids
+        return is_special or bool(_END.search(self.tokenizer.decode(token)))
+
+    def _utterance(self, tokens: Tokens) -> str:
+        """Nothing if it was cut short, or ends at the start of a quotation of its own."""
+        text, *rest = _END.split(self.tokenizer.decode(tokens, skip_special_tokens=True))
+        opens_a_quotation = rest and text.endswith((" ", "\\"))
+        return text if self._ends(tokens[-1]) and not opens_a_quotation else ""

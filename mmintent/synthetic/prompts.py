@@ -22,6 +22,9 @@ from mmintent.synthetic.intents import Intent, IntentSet
 FOLDER = workspace.PROMPTS / "styles"
 # An utterance's share of the reply's token limit, with its quotes or number.
 TOKENS_PER_UTTERANCE = 48
+# A local model's reply is begun for it with this many examples, since a small model goes on with a
+# list far better than it follows instructions.
+OPENING_EXAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Prompter:
     per_request: int
     reply_format: Literal["json", "list"]
     seed: int
+    opening_examples: int = OPENING_EXAMPLES
 
     @property
     def token_limit(self) -> int:
@@ -93,6 +97,8 @@ class Prompter:
             if all(fields[name] for name in names):
                 paragraphs.append(template.safe_substitute(fields).strip())
         turns = [*self.style.priming, Message("user", "\n\n".join(paragraphs))]
+        if self.reply_format == "list":
+            turns.append(Message("assistant", _list_opening(shown[: self.opening_examples])))
         return Request(
             f"{intent.name}/{number}",
             intent.name,
@@ -101,6 +107,11 @@ class Prompter:
             list(map(words_mark, shown)),
             self.intents.briefs[intent.name],
         )
+
+
+def _list_opening(examples: list[str]) -> str:
+    items = [*(json.dumps(text, ensure_ascii=False) for text in examples), '"']
+    return "\n".join(f"{number}. {item}" for number, item in enumerate(items, start=1))
 
 
 def _lengths(examples: list[str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""Assist learning: the text encoder first trains on other utterances, with its own head."""
+"""The separate assist stage: the text encoder trains on other utterances, with its own head."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_model
 
 from mmintent.batches.utterances import Utterances
-from mmintent.config import Config
+from mmintent.config import Assist, Config
 from mmintent.files import atomic
 from mmintent.files.digests import short_digest
 from mmintent.language.text import name_key
@@ -33,6 +33,11 @@ from mmintent.version import __version__
 def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> text_method.Model:
     """Trains `encoder` in place, and returns it with its head. The result is cached."""
     stage = replace(config.assist, data="none", keep_head=False)
+    if stage.mode != "separate":
+        # These are for the mixed stage that follows.
+        stage = replace(
+            stage, mode="separate", teacher=(), related="none", max_rows=Assist.max_rows
+        )
     head = config.model.get("head", "linear")
     machine = [best_device().type, fast_precision()]
     text = replace(config.text, encoder=weights_digest(encoder), context=0)

@@ -25,7 +25,7 @@ OVERLAP_WORDS = 6
 @dataclass(frozen=True)
 class AssistSet:
     texts: list[str]
-    # Their own labels, so a binary corpus still learns from all twenty intents.
+    # Their own labels, so a binary corpus still learns from all twenty intents. Empty for none.
     labels: list[str]
     dropped: dict[str, int]
     # The `words_mark` of each text that its prompts showed.
@@ -48,22 +48,25 @@ def full_name(data: str) -> str:
     return str(Path(data).expanduser().resolve())
 
 
-def locate_assist_set(config: Config, corpus: Corpus) -> Path | Corpus | None:
-    data = config.assist.data
+def locate_assist_set(data: str, config: Config, corpus: Corpus) -> Path | Corpus | None:
+    """`data` is as `assist.data`."""
     if data == "none":
         return None
-    if corpus.labels.task == "regression":
+    if corpus.labels.task == "regression" and not config.assist.teacher:
         raise UserError(
-            f"Assist learning needs classes, and {corpus.name} has none. Add assist.data=none"
+            f"Assist learning needs classes, and {corpus.name} has none. "
+            "Add assist.data=none, or assist.teacher=RUN"
         )
     if data == "published":
         return downloads.fetch("sdif-da", "assist.data=FILE") / "augment_train.tsv"
     if data.startswith(CORPUS_PREFIX):
-        return _other_corpus(data.removeprefix(CORPUS_PREFIX), corpus)
+        return _other_corpus(data.removeprefix(CORPUS_PREFIX), corpus, not config.assist.teacher)
     path = Path(data)
     if data == "augment":
         train = config.train
-        path = utterances.default_path(_intents_name(config), train.fraction, train.subset_seed)
+        path = utterances.default_path(
+            _intents_name(config), train.fraction, train.subset_seed, train.shots
+        )
     if not path.is_file():
         out = "" if data == "augment" else f" --out {path}"
         raise UserError(
@@ -78,7 +81,10 @@ def load_assist_set(
 ) -> AssistSet:
     """`train_rows` are the rows of train that this run may see."""
     if isinstance(source, Corpus):
-        found, place = _from_corpus(source, corpus), f"the train split of {source.name}"
+        found, place = (
+            _from_corpus(source, corpus, not config.assist.teacher),
+            f"the train split of {source.name}",
+        )
     else:
         found, place = _from_table(source, config, corpus, train_rows), str(source)
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in found.dropped.items())
@@ -93,11 +99,18 @@ def _from_table(path: Path, config: Config, corpus: Corpus, train_rows: np.ndarr
         notice("The SDIF-DA authors prompted for their utterances with all three MIntRec splits.")
     # `augment` makes a set for each low-resource subset. A file is the user's own choice.
     outside = corpus.marks_outside(train_rows)
-    hidden = (
-        outside if config.assist.data == "augment" and config.train.fraction < 1 else frozenset()
-    )
+    is_part = config.train.fraction < 1 or config.train.shots
+    hidden = outside if config.assist.data == "augment" and is_part else frozenset()
+    needs_labels = config.assist.mode in ("separate", "labels")
     has_quotes = config.assist.data == "published"
-    cleaned = clean_table(path, corpus, train_rows, also_hidden=hidden, has_quotes=has_quotes)
+    cleaned = clean_table(
+        path,
+        corpus,
+        train_rows,
+        also_hidden=hidden,
+        has_quotes=has_quotes,
+        needs_labels=needs_labels,
+    )
     if leaked := cleaned.dropped.get(PROMPTED_WITH_HELD_OUT):
         notice(
             f"{leaked:,} utterances of {path} were {PROMPTED_WITH_HELD_OUT}, and are left out. "
@@ -112,12 +125,12 @@ def _from_table(path: Path, config: Config, corpus: Corpus, train_rows: np.ndarr
     return AssistSet(texts, labels, cleaned.dropped, cleaned.demonstrations, unseen)
 
 
-def _other_corpus(name: str, corpus: Corpus) -> Corpus:
+def _other_corpus(name: str, corpus: Corpus, needs_labels: bool) -> Corpus:
     try:
         other = open_corpus(name)
     except UserError as error:
         raise UserError(f"{error}\nOr, to train without it, add assist.data=none") from None
-    if other.name == corpus.name or not _shared_labels(other, corpus):
+    if other.name == corpus.name or (needs_labels and not _shared_labels(other, corpus)):
         raise UserError(
             f"assist.data needs another corpus that has some of {corpus.name}'s labels "
             f"({list_briefly(corpus.labels.names)}), and {other.name} is not one. "
@@ -131,19 +144,20 @@ def _shared_labels(other: Corpus, corpus: Corpus) -> set[str]:
     return {name for name in other.labels.names if name_key(name) in known}
 
 
-def _from_corpus(other: Corpus, corpus: Corpus) -> AssistSet:
+def _from_corpus(other: Corpus, corpus: Corpus, needs_labels: bool) -> AssistSet:
     """Another corpus's train rows. People labelled them, so they are not cleaned."""
     shared = _shared_labels(other, corpus)
     held_out = {p for text in corpus.column("text", "validation", "test") for p in _phrases(text)}
     texts, labels, dropped = [], [], Counter[str]()
     for text, target in zip(other.column("text", "train"), other.targets("train"), strict=True):
-        if other.labels.names[target] not in shared:
+        label = other.labels.names[target] if other.labels.names else ""
+        if needs_labels and label not in shared:
             dropped["label not in the corpus"] += 1
         elif not held_out.isdisjoint(_phrases(text)):
             dropped["overlaps a validation or test text"] += 1
         else:
             texts.append(text)
-            labels.append(other.labels.names[target])
+            labels.append(label if label in shared else "")
     if not texts:
         raise UserError(f"No train row of {other.name} is of use here. Add assist.data=none")
     return AssistSet(texts, labels, dict(dropped))
@@ -157,7 +171,9 @@ def _phrases(text: str) -> list[tuple[str, ...]]:
 
 def _intents_name(config: Config) -> str:
     """Whose utterances a corpus learns from. As in the paper, binary MIntRec takes MIntRec's."""
-    shared = config.corpus == "mintrec-binary" and config.train.fraction == 1
+    shared = (
+        config.corpus == "mintrec-binary" and config.train.fraction == 1 and not config.train.shots
+    )
     return (
         "mintrec"
         if shared and not utterances.default_path(config.corpus).exists()
@@ -167,6 +183,8 @@ def _intents_name(config: Config) -> str:
 
 def _augment_command(config: Config) -> str:
     command = f"mmintent augment --intents {_intents_name(config)} --n 1250"
-    if config.train.fraction < 1:
-        command += f" --fraction {config.train.fraction:g} --subset-seed {config.train.subset_seed}"
+    train = config.train
+    if train.fraction < 1 or train.shots:
+        size = f"--shots {train.shots}" if train.shots else f"--fraction {train.fraction:g}"
+        command += f" {size} --subset-seed {train.subset_seed}"
     return command

@@ -36,9 +36,11 @@ def refuse_idle_settings(config: Config, corpus: Corpus, given: Collection[str])
 
 def refuse_telling_gaps(corpus: Corpus, features: dict[str, FeatureSet]) -> None:
     """If one label's rows lack features and the others' do not, blanks would give it away."""
+    if not (features and corpus.labels.names):
+        return
     labels = np.array(corpus.column("label"))
     keys = list(zip(corpus.column("id"), corpus.column("text"), strict=True))
-    for modality, found in features.items() if corpus.labels.names else ():
+    for modality, found in features.items():
         rows = map(found.rows.get, keys)
         # A clip that is silent, say, may well be so at prediction too. A missing file is not.
         is_absent = np.array([row is None or row.note.startswith("missing") for row in rows])

@@ -1,16 +1,20 @@
-"""Fits a torch method: the assist stage, if there is one, and then the main stage."""
+"""Fits a torch method: its assist stages, if it has any, and then the main stage."""
 
 import copy
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_model
+from scipy.special import softmax
 
 from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
 from mmintent.errors import UserError
 from mmintent.files import atomic
+from mmintent.inference.decisions import fit_temperature
 from mmintent.models.examples import Examples
 from mmintent.models.interface import Method, Problem
 from mmintent.models.methods import text as text_method
@@ -27,9 +31,11 @@ from mmintent.training.assist_sets import AssistSet
 from mmintent.training.heads import finish_cosine_head, start_cosine_head
 from mmintent.training.learner import Fit
 from mmintent.training.loop import Loop, best_epoch, shared_logits, start_from_sample
-from mmintent.training.processes import on_first
+from mmintent.training.mixing import Lesson, MixedSet, as_probabilities
+from mmintent.training.processes import on_first, state
 from mmintent.training.reuse import reuse_frozen_layers
 from mmintent.training.tracking import epoch_logger
+from mmintent.training.trials import WITHOUT, judge, modes_to_try
 
 SUBSPACE_ROWS = 64
 SCALING_FRAMES = 20_000
@@ -44,17 +50,16 @@ class GradientLearner:
         labels: Labels,
         splits: dict[str, Utterances],
         assist_set: AssistSet | None,
+        mixed: MixedSet | None,
     ) -> None:
-        self.config, self.assist_set = config, assist_set
+        self.config, self.splits, self.assist_set, self.mixed = config, splits, assist_set, mixed
         self.encoder = TextEncoder.pretrained(config.text)
         _refuse_unreadable(self.encoder, config, splits["train"])
         examples = {split: Examples.of(rows, self.encoder) for split, rows in splits.items()}
         self.train, self.validation = examples["train"], examples["validation"]
-        held_out = splits["validation"]
-        if labels.out_of_scope and not config.train.out_of_scope:
-            held_out = held_out.take(np.flatnonzero(held_out.targets < labels.outputs))
-        self.train_and_validation = splits["train"].followed_by(held_out)
         self.all_tokens = [ids for part in examples.values() for ids in part.tokens]
+        if mixed:
+            self.all_tokens += Examples.of(Utterances(mixed.texts), self.encoder).tokens
         widths = {name: track.frames[0].shape[1] for name, track in self.train.media.items()}
         self.problem = Problem(labels, widths)
         self.counts = {"text_cut": sum(part.texts_cut for part in examples.values())}
@@ -72,45 +77,120 @@ class GradientLearner:
         if not self.encoder.frozen_states:
             reuse_frozen_layers(self.encoder, self.digests["text.encoder"], self.all_tokens)
         if not self.config.train.refit:
-            return self._fit_on_train(seed, seed_folder)
+            return self._validated_fit(seed, seed_folder)
         validated = on_first(lambda: stored.read_validated(seed_folder))
         if validated is None:
-            fit = self._fit_on_train(seed, seed_folder)
+            fit = self._validated_fit(seed, seed_folder)
             validated = fit.validation_logits, fit.figures
             del fit
             on_first(lambda: stored.write_validated(seed_folder, *validated))
         logits, figures = validated
+        mode = figures["assist"]["chosen"] if "assist" in figures else self.config.assist.mode
+        lesson, rows = self._lesson(mode, seed_folder), self._train_and_validation()
         checkpoint, title = seed_folder / stored.REFIT_CHECKPOINT, f"Seed {seed}, on all rows"
-        both = Examples.of(self.train_and_validation, self.encoder)
-        encoder = copy.deepcopy(self.encoder)
-        model = self._first_model(encoder, both, seed, on_first(checkpoint.exists))
+        both, encoder = Examples.of(rows, self.encoder), copy.deepcopy(self.encoder)
+        resumes = on_first(checkpoint.exists)
+        model = self._first_model(encoder, both, seed, resumes)
+        if lesson and not resumes:
+            self._mixed_stage(model, rows, lesson, seed, title, checkpoint)
         epochs = figures["best_epoch"]
         Loop(model, both, self.config.train, seed, title, checkpoint, stop_after=epochs).run()
-        finish_cosine_head(model, both)
+        finish_cosine_head(model, both, self._examples_of(lesson) if lesson else None)
         return Fit(_SharedClassifier(model, encoder), logits, figures)
 
-    def _fit_on_train(self, seed: int, seed_folder: Path) -> Fit:
-        checkpoint, stage = seed_folder / stored.CHECKPOINT, self.config.train
+    def _train_and_validation(self) -> Utterances:
+        held_out, labels = self.splits["validation"], self.problem.labels
+        if labels.out_of_scope and not self.config.train.out_of_scope:
+            held_out = held_out.take(np.flatnonzero(held_out.targets < labels.outputs))
+        return self.splits["train"].followed_by(held_out)
+
+    def _validated_fit(self, seed: int, seed_folder: Path) -> Fit:
+        if self.mixed is None or self.config.assist.mode != "auto":
+            lesson = self._lesson(self.config.assist.mode, seed_folder)
+            return self._fit_on_train(seed, seed_folder, f"Seed {seed}", lesson)
+        modes = modes_to_try(self.mixed, bool(self.config.media))
+        trials = {mode: self._trial(seed, seed_folder, mode) for mode in modes}
+        logits = {mode: found for mode, (found, _) in trials.items()}
+        measure = self.config.train.choose_by
+        verdict = judge(logits, self.validation.targets, self.problem.labels, measure)
+        folder = seed_folder / stored.TRIALS / verdict["chosen"]
+        on_first(lambda: stored.keep_trial(folder, seed_folder))
+        found, figures = trials[verdict["chosen"]]
+        return Fit(self._stored_trial(folder), found, figures | {"assist": verdict})
+
+    def _trial(self, seed: int, seed_folder: Path, mode: str) -> tuple[np.ndarray, dict]:
+        """Its validation logits and figures. The weights go to disk, to spare memory and a kill."""
+        folder = seed_folder / stored.TRIALS / mode
+        if done := on_first(lambda: stored.read_validated(folder)):
+            return done
+        title, lesson = f"Seed {seed}, trying {mode}", self._lesson(mode, seed_folder)
+        fit = self._fit_on_train(seed, folder, title, lesson)
+        on_first(
+            lambda: stored.write_trial(
+                folder, fit.classifier.save, fit.validation_logits, fit.figures
+            )
+        )
+        return fit.validation_logits, fit.figures
+
+    def _stored_trial(self, folder: Path) -> "_SharedClassifier":
+        encoder = copy.deepcopy(self.encoder)
+        model = build_model(self.config, encoder, self.problem)
+        load_model(model, folder / stored.WEIGHTS)
+        return _SharedClassifier(model.to(state().device), encoder)
+
+    def _lesson(self, mode: str, seed_folder: Path) -> Lesson | None:
+        mixed = self.mixed
+        if mixed is None or mode == WITHOUT:
+            return None
+        if mode != "labels" and mixed.taught is None:
+            teacher = self._stored_trial(seed_folder / stored.TRIALS / WITHOUT)
+            validation = teacher.logits(self.splits["validation"])
+            temperature = fit_temperature(validation, self.validation.targets)
+            mixed = mixed.taught_by(
+                softmax(teacher.logits(Utterances(mixed.texts)) / temperature, 1)
+            )
+        return mixed.lesson(mode)
+
+    def _fit_on_train(self, seed: int, folder: Path, title: str, lesson: Lesson | None) -> Fit:
+        checkpoint, stage = folder / stored.CHECKPOINT, self.config.train
         resumes = on_first(checkpoint.exists)
         encoder = copy.deepcopy(self.encoder)
         model = self._first_model(encoder, self.train, seed, resumes)
         if not resumes:
-            self._store_subspaces(model, seed_folder, "before")
-        with epoch_logger(self.config, seed_folder) as log:
-            title = f"Seed {seed}"
+            self._store_subspaces(model, folder, "before")
+            if lesson:
+                self._mixed_stage(model, self.splits["train"], lesson, seed, title, checkpoint)
+        with epoch_logger(self.config, folder) as log:
             loop = Loop(model, self.train, stage, seed, title, checkpoint, self.validation, log)
             history = loop.run()
-        self._store_subspaces(model, seed_folder, "after")
+        self._store_subspaces(model, folder, "after")
         figures = {"best_epoch": best_epoch(history, stage), "history": history}
         logits = loop.position.best_logits
-        if finish_cosine_head(model, self.train):
+        if finish_cosine_head(model, self.train, self._examples_of(lesson) if lesson else None):
             logits = shared_logits(model, self.validation)
         return Fit(_SharedClassifier(model, encoder), logits.numpy(), figures)
+
+    def _mixed_stage(
+        self, model: Method, real: Utterances, lesson: Lesson, seed: int, title: str, main: Path
+    ) -> None:
+        """Trains the whole model on both kinds of rows. `main` is the next stage's checkpoint."""
+        probabilities = lesson.probabilities
+        if probabilities is not None:
+            known = as_probabilities(real.targets, self.problem.labels)
+            probabilities = np.concatenate([known, probabilities])
+        examples = self._examples_of(Lesson(real.followed_by(lesson.rows), probabilities))
+        checkpoint = main.with_name(stored.MIXED + main.name)
+        stage, title = self.config.assist, f"{title}, assist"
+        # Assist rows have blank frames, to which a loss that aligns the media would pull the text.
+        Loop(model, examples, stage, seed, title, checkpoint, has_own_losses=not real.media).run()
+
+    def _examples_of(self, lesson: Lesson) -> Examples:
+        return replace(Examples.of(lesson.rows, self.encoder), probabilities=lesson.probabilities)
 
     def _first_model(
         self, encoder: TextEncoder, rows: Examples, seed: int, resumes: bool
     ) -> Method:
-        """The model as the main stage finds it. A checkpoint replaces its weights."""
+        """The model before it has met a real row. A checkpoint replaces its weights."""
         config, assisted = self.config, None
         if self.assist_set and not resumes:
             assisted = assist(encoder, self.assist_set, config, seed)

@@ -8,11 +8,13 @@ import numpy as np
 
 from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
+from mmintent.errors import UserError
 from mmintent.language.text import name_key
 from mmintent.models.classifier import Classifier, TrainingData
 from mmintent.models.registry import fits_itself, method_settings, model_class
 from mmintent.schema import Labels
 from mmintent.training.assist_sets import AssistSet
+from mmintent.training.mixing import MixedSet
 
 
 @dataclass(frozen=True)
@@ -57,14 +59,22 @@ class DirectLearner:
 
 
 def make_learner(
-    config: Config, labels: Labels, splits: dict[str, Utterances], assist_set: AssistSet | None
+    config: Config,
+    labels: Labels,
+    splits: dict[str, Utterances],
+    assist_set: AssistSet | None,
+    mixed: MixedSet | None,
 ) -> Learner:
     if not fits_itself(config):
         from mmintent.training.gradient import GradientLearner
 
-        return GradientLearner(config, labels, splits, assist_set)
+        return GradientLearner(config, labels, splits, assist_set, mixed)
     assist = None
-    if assist_set:
+    if config.assist.mode == "auto":
+        raise UserError(f"{config.method} fits itself, once. Choose another assist.mode than auto.")
+    if mixed:
+        assist = mixed.lesson(config.assist.mode).rows
+    elif assist_set:
         indices = labels.indices()
         targets = np.array([indices[name_key(label)] for label in assist_set.labels])
         assist = Utterances(assist_set.texts, targets=targets)

@@ -53,14 +53,15 @@ class Position:
 class Objective(nn.Module):
     """The part that accelerate wraps. Scoring calls the bare model, and so stays in 32 bits."""
 
-    def __init__(self, model: Method) -> None:
+    def __init__(self, model: Method, has_own_losses: bool) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.has_own_losses = model, has_own_losses
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
         output = self.model(batch)
-        assert batch.targets is not None
-        return {"task": self.model.problem.loss(output.logits, batch.targets), **output.losses}
+        # Times 0 and not left out, since several processes expect a gradient for every weight.
+        own = output.losses if self.has_own_losses else {k: 0 * v for k, v in output.losses.items()}
+        return {"task": self.model.problem.loss_on(output.logits, batch), **own}
 
 
 @dataclass
@@ -76,6 +77,8 @@ class Loop:
     on_epoch: Callable[[Epoch], None] = lambda epoch: None
     # Ends the stage after this many epochs, with the rate's schedule still that of them all.
     stop_after: int | None = None
+    # Whether the method's own losses count, beside the task's.
+    has_own_losses: bool = True
 
     def __post_init__(self) -> None:
         self.accelerator = Accelerator(
@@ -90,7 +93,9 @@ class Loop:
         self.trainable = [weights for weights in self.model.parameters() if weights.requires_grad]
         groups = _parameter_groups(self.model, self.stage)
         optimizer = torch.optim.AdamW(groups, fused=True)
-        self.objective, self.optimizer = self.accelerator.prepare(Objective(self.model), optimizer)
+        self.objective, self.optimizer = self.accelerator.prepare(
+            Objective(self.model, self.has_own_losses), optimizer
+        )
         self.steps_per_epoch = math.ceil(len(self.examples) / self.stage.batch_size)
         self.position = Position()
         self.checkpoint_due = math.inf

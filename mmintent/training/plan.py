@@ -2,9 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from functools import reduce
 from importlib.util import find_spec
 from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,17 +18,19 @@ from mmintent.files.digests import short_digest
 from mmintent.models.registry import fits_itself, resolve_method
 from mmintent.runtime.console import notice
 from mmintent.runtime.pretrained import resolve_model_path
-from mmintent.stats.sampling import first_of_each
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureSet, open_features
 from mmintent.store.learned import Learned
 from mmintent.store.run import FORMAT_VERSION, RunManifest
-from mmintent.training.assist_sets import full_name, load_assist_set, locate_assist_set
+from mmintent.training.assist_modes import resolve_assist
+from mmintent.training.assist_sets import CORPUS_PREFIX, load_assist_set, locate_assist_set
 from mmintent.training.checks import refuse_idle_settings, refuse_telling_gaps
 from mmintent.training.identity import identity_of
 from mmintent.training.label_rows import label_rows
 from mmintent.training.learner import Learner, make_learner
+from mmintent.training.mixing import make_mixed_set
 from mmintent.training.processes import on_first
+from mmintent.training.teachers import open_teacher
 from mmintent.version import __version__
 
 
@@ -37,7 +41,9 @@ class Inputs:
     config: Config
     corpus: Corpus
     features: dict[str, FeatureSet]
-    assist_source: Path | Corpus | None
+    # For the assist stage with a head of its own, and for the one that is mixed with train.
+    separate_source: Path | Corpus | None
+    mixed_source: Path | Corpus | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +64,7 @@ def find_inputs(config: Config, given: Collection[str] = ()) -> Inputs:
     if config.log_with != "none" and not find_spec(config.log_with):
         raise UserError(f"log_with={config.log_with} needs it. Run: pip install {config.log_with}")
     config = _with_absolute_paths(resolve_method(config))
+    config = replace(config, assist=resolve_assist(config, given))
     corpus = open_corpus(config.corpus)
     refuse_idle_settings(config, corpus, given)
     features = {}
@@ -65,12 +72,16 @@ def find_inputs(config: Config, given: Collection[str] = ()) -> Inputs:
         features[modality] = found = open_features(corpus.name, modality, media.features)
         config = replace(config, **{modality: replace(media, features=found.info.name)})  # type: ignore[arg-type]
     refuse_telling_gaps(corpus, features)
-    assist_source = locate_assist_set(config, corpus)
-    if assist_source and not fits_itself(config):
+    separate, mixed = locate_assist_set(config.assist.data, config, corpus), None
+    if config.assist.mode != "separate":
+        related = config.assist.related
+        data = "none" if related == "none" else CORPUS_PREFIX + related
+        separate, mixed = locate_assist_set(data, _untaught(config), corpus), separate
+    if separate and not fits_itself(config):
         from mmintent.training.gradient import check_assist_head
 
         check_assist_head(config)
-    return Inputs(config, corpus, features, assist_source)
+    return Inputs(config, corpus, features, separate, mixed)
 
 
 def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
@@ -89,19 +100,30 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
         notice(choice.explanation)
     added = label_rows(corpus.labels, config.train)
     splits["train"] = splits["train"].followed_by(added)
-    assist_set = None
-    if inputs.assist_source:
-        assist_set = load_assist_set(inputs.assist_source, config, corpus, chosen["train"])
-    learner = make_learner(config, corpus.labels, splits, assist_set)
+    teachers = [open_teacher(folder, corpus, chosen["train"]) for folder in config.assist.teacher]
+    separate = assist_set = mixed = None
+    if inputs.separate_source:
+        separate = load_assist_set(
+            inputs.separate_source, _untaught(config), corpus, chosen["train"]
+        )
+    if inputs.mixed_source:
+        assist_set = load_assist_set(inputs.mixed_source, config, corpus, chosen["train"])
+        mixed = make_mixed_set(assist_set, teachers, config, corpus)
+    related, assist_set = (separate, assist_set) if assist_set else (None, separate)
+    learner = make_learner(config, corpus.labels, splits, separate, mixed)
     counts |= learner.counts | {"label_rows": len(added)}
     counts |= assist_set.counts if assist_set else {}
 
     infos = {modality: found.info for modality, found in features.items()}
-    digests = learner.digests | {
+    digests: dict[str, Any] = learner.digests | {
         "corpus": corpus.manifest.fingerprint,
         "assist.data": assist_set and short_digest([assist_set.texts, assist_set.labels]),
         **{f"{name}.features": info.identity for name, info in infos.items()},
     }
+    if teachers:
+        digests["assist.teacher"] = [teacher.digest for teacher in teachers]
+    if related:
+        digests["assist.related"] = short_digest([related.texts, related.labels])
     if corpus.manifest.draws_by_id and config.train.fraction < 1:
         digests["how train.fraction is drawn"] = "by id"
     if config.train.descriptions != "none":
@@ -110,10 +132,11 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
         corpus,
         chosen["train"],
         features,
-        assist_set.texts if assist_set else (),
+        [text for found in (assist_set, related) if found for text in found.texts],
         assist_set.demonstrations if assist_set else (),
         config.train.refit,
     )
+    learned = reduce(Learned.together_with, (teacher.learned for teacher in teachers), learned)
     is_copy = learned.finds(corpus, "test", features, as_test=True)
     manifest = RunManifest(
         FORMAT_VERSION,
@@ -133,16 +156,15 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
 def _train_rows(corpus: Corpus, config: Config) -> np.ndarray:
     targets = corpus.targets("train")
     train = config.train
-    rows = corpus.train_subset(train.fraction, train.subset_seed)
-    if train.shots:
-        if train.fraction < 1 or corpus.labels.task == "regression":
-            raise UserError("train.shots needs intents, and cannot go with train.fraction.")
-        shots = first_of_each(targets, train.shots, train.subset_seed, corpus.column("id", "train"))
-        # Out of scope is no intent, so all of its rows stay.
-        rows = np.union1d(shots, np.flatnonzero(targets == corpus.labels.outputs))
+    rows = corpus.train_subset(train.fraction, train.subset_seed, train.shots)
     if corpus.labels.out_of_scope and not train.out_of_scope:
         return rows[targets[rows] != len(corpus.labels.names) - 1]
     return rows
+
+
+def _untaught(config: Config) -> Config:
+    """A separate stage has no teacher, even where the mixed one after it does."""
+    return replace(config, assist=replace(config.assist, teacher=()))
 
 
 def _with_absolute_paths(config: Config) -> Config:
@@ -153,6 +175,5 @@ def _with_absolute_paths(config: Config) -> Config:
     return replace(
         config,
         train=replace(config.train, descriptions=descriptions),
-        assist=replace(config.assist, data=full_name(config.assist.data)),
         text=replace(config.text, encoder=resolve_model_path(config.text.encoder)),
     )

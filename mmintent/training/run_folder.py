@@ -13,6 +13,7 @@ from mmintent.store.learned import write_learned
 from mmintent.store.run import Run
 from mmintent.training.identity import differences
 from mmintent.training.plan import Plan
+from mmintent.training.trials import over_trials
 
 REPLAYED_ROWS = 32
 # Far above the rounding between machines, and far below what a change to a model makes.
@@ -57,6 +58,8 @@ def summarise(run: Run) -> None:
         rows = {s: [row for row in run.predictions(s) if row["id"] not in copies] for s in seeds}
         scores = {s: of_predictions(found, run.manifest.labels) for s, found in rows.items()}
         summary |= without_copies(scores, len(copies), run.manifest.counts["test"])
+    if run.config.assist.mode == "auto":
+        summary["assist"] = over_trials(seeds)
     stored.write_summary(run, summary)
 
 

@@ -19,6 +19,7 @@ train:
   clip_norm: 1
   threshold: validation
 assist:
+  mode: auto
   keep_head: true
   lr: 1e-4
   new_layers_factor: 10

@@ -77,9 +77,9 @@ class Model(Method):
             # Equations 6, 7 and 9. Each path has its own noise, and keeps the other path's facts.
             if sem:
                 Y_star = self.decode(self.fuse(self.semantics_oriented(self.intervene(X))), mod)
-                losses["ie_sem"] = self.problem.loss(Y - Y_star, batch.targets)
+                losses["ie_sem"] = self.problem.loss_on(Y - Y_star, batch)
             Y_star = self.decode(sem, self.interact(self.modality_oriented(self.intervene(X))))
-            losses["ie_mod"] = self.problem.loss(Y - Y_star, batch.targets)
+            losses["ie_mod"] = self.problem.loss_on(Y - Y_star, batch)
         return Output(Y, losses)
 
     def subspaces(self, batch: Batch) -> dict[str, Tensor]:
