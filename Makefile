@@ -19,7 +19,7 @@ $(READY): pyproject.toml constraints.txt scripts/install-torch.sh
 
 demo: $(READY)
 	$(MMINTENT) prepare sample
-	$(MMINTENT) augment --intents sample --n 20 --local
+	$(MMINTENT) augment --intents sample --n 20 --local --model HuggingFaceTB/SmolLM2-360M-Instruct
 	$(MMINTENT) extract sample --audio openai/whisper-tiny --fps 1 --detector none
 	for method in $(DEMO_METHODS); do \
 		$(MMINTENT) train $$method/sample --seeds 0,1,2 --out "$(DEMO)/$$method" || exit; \

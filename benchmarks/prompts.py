@@ -18,6 +18,7 @@ from benchmarks import three_rows
 from mmintent.config import Text
 from mmintent.files.json_files import write_json
 from mmintent.language.text import text_key
+from mmintent.models.reuse import text_vectors
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.runtime import workspace
 from mmintent.runtime.allocator import keep_freed_memory
@@ -26,11 +27,12 @@ from mmintent.synthetic.intents import load_intents
 from mmintent.synthetic.local import LocalModel
 from mmintent.synthetic.prompts import Prompter, Style, load_style
 from mmintent.synthetic.replies import read_utterances
-from mmintent.training.reuse import text_vectors
 
 GENERATOR = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 JUDGE = "sentence-transformers/all-MiniLM-L6-v2"
 REQUESTS, PER_REQUEST = 1, 24
+
+Rows = list[tuple[str, str]]
 
 
 def without(style: Style, field: str) -> Style:
@@ -44,13 +46,14 @@ def variants() -> dict[str, tuple[Style, int]]:
         "varied": (varied, 3),
         "varied, reply not opened with examples": (varied, 0),
         "paper": (paper, 3),
+        "plain": (load_style("plain"), 3),
         "varied without speaker, mood, manner and topic": (without(varied, "mood"), 3),
         "varied without confusable intents": (without(varied, "confusable"), 3),
         "varied without lengths": (without(varied, "typical"), 3),
     }
 
 
-def written(name: str, title: str) -> list[tuple[str, str]]:
+def written(name: str, title: str) -> Rows:
     path = workspace.home() / "prompts" / f"{name}, {title}.json"
     if not path.exists():
         intents = load_intents(three_rows.INTENTS[name], name, 1, 0)
@@ -68,13 +71,15 @@ def generator() -> LocalModel:
     return LocalModel(GENERATOR)
 
 
-def accuracy(train: list[tuple[str, str]], scored: list[tuple[str, str]]) -> float:
+def accuracy(real: Rows, more: Rows, scored: Rows) -> float:
+    """The real rows weigh as much as all the others."""
+    train, weights = real + more, [1] * len(real) + [len(real) / max(len(more), 1)] * len(more)
     encoder = TextEncoder.pretrained(Text(JUDGE))
-    tokens = list(map(np.array, encoder.tokenize([text for text, _ in train + scored])[0]))
+    tokens = list(map(np.array, encoder.reader.tokens([text for text, _ in train + scored])))
     vectors = text_vectors(encoder, tokens, weights_digest(encoder))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    model = LogisticRegression(C=30, class_weight="balanced", max_iter=500)
-    model.fit(vectors[: len(train)], [label for _, label in train])
+    model = LogisticRegression(C=30, max_iter=500)
+    model.fit(vectors[: len(train)], [label for _, label in train], weights)
     return 100 * model.score(vectors[len(train) :], [label for _, label in scored])
 
 
@@ -83,7 +88,7 @@ if __name__ == "__main__":
     name, *titles = sys.argv[1:]
     scored = [(row["text"], row["label"]) for row in three_rows.prepare(name)]
     real = load_intents(three_rows.INTENTS[name], name, 1, 0).train_rows
-    print(f"{name}, on {len(scored):,} rows. The real rows alone: {accuracy(real, scored):.1f}")
+    print(f"{name}, on {len(scored):,} rows. The real rows alone: {accuracy(real, [], scored):.1f}")
     for title in titles or variants():
         rows = written(name, title)
-        print(f"{title}: {len(rows)} distinct, {accuracy(real + rows, scored):.1f}", flush=True)
+        print(f"{title}: {len(rows)} distinct, {accuracy(real, rows, scored):.1f}", flush=True)

@@ -13,29 +13,36 @@ if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "2000")
 
 if TYPE_CHECKING:
-    from mmintent.corpora.datasets_folder import export, load
+    from mmintent.corpora.datasets_folder import load
     from mmintent.corpora.inspection import inspect
     from mmintent.corpora.preparation import Prepared, prepare
+    from mmintent.exporting.export import Exported, export
     from mmintent.features.extraction import Extracted, extract
     from mmintent.files.recipes import Recipe, recipes
     from mmintent.inference.evaluation import evaluate
-    from mmintent.inference.prediction import Prediction, Predictor, predict
+    from mmintent.inference.prediction import Predicted, predict
+    from mmintent.inference.predictor import Prediction, Predictor
     from mmintent.reporting.writing import report
     from mmintent.store.run import Run
     from mmintent.synthetic.augmentation import Augmented, Estimate, augment
     from mmintent.synthetic.filtering import Filtered, filter
     from mmintent.training.runner import train
     from mmintent.training.suites import SuiteResult, suite
+    from mmintent.web.review import Reviewed, review
+    from mmintent.web.serve import serve
 
 __all__ = [
     "Augmented",
     "Estimate",
+    "Exported",
     "Extracted",
     "Filtered",
+    "Predicted",
     "Prediction",
     "Predictor",
     "Prepared",
     "Recipe",
+    "Reviewed",
     "Run",
     "SuiteResult",
     "UserError",
@@ -50,6 +57,8 @@ __all__ = [
     "prepare",
     "recipes",
     "report",
+    "review",
+    "serve",
     "suite",
     "train",
 ]
@@ -58,8 +67,13 @@ __all__ = [
 _MODULES = {
     "prepare": "corpora.preparation",
     "load": "corpora.datasets_folder",
-    "export": "corpora.datasets_folder",
+    "export": "exporting.export",
+    "Exported": "exporting.export",
+    "serve": "web.serve",
+    "Predicted": "inference.prediction",
     "inspect": "corpora.inspection",
+    "review": "web.review",
+    "Reviewed": "web.review",
     "augment": "synthetic.augmentation",
     "filter": "synthetic.filtering",
     "extract": "features.extraction",
@@ -69,7 +83,7 @@ _MODULES = {
     "evaluate": "inference.evaluation",
     "predict": "inference.prediction",
     "report": "reporting.writing",
-    "Predictor": "inference.prediction",
+    "Predictor": "inference.predictor",
     "Prepared": "corpora.preparation",
     "Augmented": "synthetic.augmentation",
     "Estimate": "synthetic.augmentation",
@@ -78,7 +92,7 @@ _MODULES = {
     "Recipe": "files.recipes",
     "Run": "store.run",
     "SuiteResult": "training.suites",
-    "Prediction": "inference.prediction",
+    "Prediction": "inference.predictor",
 }
 
 if not TYPE_CHECKING:

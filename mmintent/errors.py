@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from importlib.util import find_spec
 
 
 class UserError(Exception):
@@ -25,3 +26,11 @@ def list_briefly(items: Sequence[object], limit: int = 5, separator: str = ", ")
 
 def bullets(items: Sequence[object], limit: int = 10) -> str:
     return "\n  " + list_briefly(items, limit, "\n  ")
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    if missing := [module for module in modules if not find_spec(module)]:
+        raise UserError(
+            f"{purpose} needs {list_briefly(missing)}. In mmintent's folder, run: "
+            f"pip install '.[{extra}]'"
+        )

@@ -1,5 +1,8 @@
 default: gpt-6-luna
-default_local: HuggingFaceTB/SmolLM2-360M-Instruct
+# For --local: the first for which the machine has this many GB of memory.
+local:
+  HuggingFaceTB/SmolLM2-1.7B-Instruct: 12
+  HuggingFaceTB/SmolLM2-360M-Instruct: 0
 models:
   gpt-6-luna:
     # US dollars for a million tokens.

@@ -29,5 +29,5 @@ def by_text(name="own"):
 def frames_by_text(modality, name="own"):
     corpus = open_corpus(name)
     texts = corpus.column("text")
-    found = open_features(name, modality, "auto").lookup(corpus.column("id"), texts)
+    found = open_features(name, modality, "auto").lookup(corpus.feature_keys())
     return {t: f.tobytes() for t, f in zip(texts, found, strict=True) if f is not None}

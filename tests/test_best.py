@@ -15,13 +15,13 @@ from mmintent import UserError
 from mmintent.batches.utterances import Utterances
 from mmintent.config import Text
 from mmintent.files.recipes import load_recipe
-from mmintent.inference.decisions import fit_decline_limit, fit_weighted_threshold
+from mmintent.inference.calibration import fit_decline_limit, fit_weighted_threshold
 from mmintent.models.examples import Examples
+from mmintent.models.reuse import reuse_frozen_layers
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.stats.leave_one_out import RIDGE, leave_one_out_hits
 from mmintent.training import choosing
 from mmintent.training.plan import make_plan
-from mmintent.training.reuse import reuse_frozen_layers
 from tests.own_rows import made_up_rows, prepare
 from tests.test_training import assert_same_run
 from tests.tiny_models import ARCHITECTURES, WORDS, save_tiny_encoder
@@ -176,7 +176,7 @@ def test_after_an_edit_the_frozen_layers_see_only_the_new_row(candidates, topics
         return real_forward(self, states, *more, **options)
 
     monkeypatch.setattr(BertLayer, "forward", forward)
-    monkeypatch.setattr("mmintent.training.reuse.CHECKED_ROWS", 1)
+    monkeypatch.setattr("mmintent.models.reuse.CHECKED_ROWS", 1)
     mmintent.train("best/own", seeds=[0, 1])
     # Two layers, for the new row and for the row that checks the shortcut when it is set up.
     assert sum(rows) <= 2 * (1 + 2 * 2)

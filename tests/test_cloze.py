@@ -57,12 +57,13 @@ def test_a_cloze_run_reloads_and_keeps_to_its_length(filler, mintrec, quick):
     }
     run = mmintent.train("best/mintrec", quick | settings)
     assert mmintent.evaluate(run)["test"] == run.metrics["test"]
-    [short, long], cut = TextEncoder.pretrained(run.config.text).tokenize(["[MASK]", "one " * 9])
-    assert (short.count(4), len(long), cut) == (1, 12, 1)
+    reader, texts = TextEncoder.pretrained(run.config.text).reader, ["[MASK]", "one " * 9]
+    short, long = reader.tokens(texts)
+    assert (short.count(4), len(long), reader.are_cut(texts)) == (1, 12, [False, True])
 
 
 def test_an_encoder_that_never_filled_masks_gives_its_mean(encoder):
     cloze, mean = (TextEncoder.pretrained(Text(str(encoder), pooling=p)) for p in ("cloze", "mean"))
     batch = Examples.of(Utterances(["one two"]), cloze).batch(np.arange(1), torch.device("cpu"))
-    assert cloze.tokenize(["one two"]) == mean.tokenize(["one two"])
+    assert cloze.reader.tokens(["one two"]) == mean.reader.tokens(["one two"])
     torch.testing.assert_close(cloze(batch.tokens)[1], mean(batch.tokens)[1])

@@ -70,18 +70,16 @@ def test_training_reads_no_held_out_turn():
 
 def test_context_gives_way_to_the_utterance(encoder):
     text = TextEncoder.pretrained(Text(str(encoder), max_tokens=8))
-    tokens, _ = text.tokenize(["one two three"])
-    [joined] = text.with_context(tokens, [["red", "blue gold"]])
+    [joined] = text.reader.tokens(["one two three"], [["red", "blue gold"]])
     assert text.tokenizer.decode(joined) == "[CLS] one two three [SEP] red [SEP] blue"
 
 
 def test_a_cased_encoder_reads_all_capitals_as_lower_case(encoder):
     text = TextEncoder.pretrained(Text(str(encoder)))
     text.tokenizer.backend_tokenizer.normalizer = None
-    tokens, _ = text.tokenize(["ONE TWO", "ONE two"])
     turns = [turn("RED", "d", 1, "Ann"), turn("ONE TWO", "d", 2, "Ann")]
     _, marked = earlier_turns(turns, 1, marks_speakers=True)
-    joined = text.with_context(tokens, [["BLUE"], []])
+    joined = text.reader.tokens(["ONE TWO", "ONE two"], [["BLUE"], []])
     assert marked == ["me: red"]
     assert text.tokenizer.batch_decode(joined) == [
         "[CLS] one two [SEP] blue [SEP]",

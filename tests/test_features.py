@@ -27,7 +27,7 @@ class Trap:
 def stored_frames(modality):
     corpus = open_corpus("mintrec")
     found = features.open_features("mintrec", modality, "auto")
-    frames = found.lookup(corpus.column("id"), corpus.column("text"))
+    frames = found.lookup(corpus.feature_keys())
     return dict(zip(corpus.column("id"), frames, strict=True))
 
 

@@ -6,12 +6,8 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 from sklearn import metrics as reference
 
-from mmintent.inference.decisions import (
-    decide,
-    fit_shared_threshold,
-    fit_temperature,
-    fit_thresholds,
-)
+from mmintent.inference.calibration import fit_shared_threshold, fit_temperature, fit_thresholds
+from mmintent.inference.decisions import decide
 from mmintent.models.interface import Problem
 from mmintent.schema import Labels
 from mmintent.stats import metrics

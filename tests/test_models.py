@@ -105,9 +105,9 @@ def test_the_lowest_layers_and_the_embeddings_can_be_frozen(encoder, architectur
 
 def test_a_special_token_in_a_text_stays_text(encoder):
     text = TextEncoder.pretrained(Text(str(encoder), max_tokens=8))
-    tokens, cut = text.tokenize(["a [SEP]", "one " * 6, "one " * 7])
-    assert tokens[0].count(text.tokenizer.sep_token_id) == 1
-    assert cut == 1
+    texts = ["a [SEP]", "one " * 6, "one " * 7]
+    assert text.reader.tokens(texts)[0].count(text.tokenizer.sep_token_id) == 1
+    assert text.reader.are_cut(texts) == [False, False, True]
 
 
 def test_sdif_da_has_the_published_number_of_parameters(encoder):

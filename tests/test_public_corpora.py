@@ -219,9 +219,7 @@ def test_mosi_features_lose_their_padding_and_infinities(tmp_path, capsys):
     assert corpus.column("audio", "validation") == [None, clip, None]
     assert open_features("mosi", "audio", "auto").info.name == "unaligned_50"
     for name in ("aligned_50", "unaligned_50"):
-        frames = open_features("mosi", "audio", name).lookup(
-            corpus.column("id"), corpus.column("text")
-        )
+        frames = open_features("mosi", "audio", name).lookup(corpus.feature_keys())
         assert [row.shape for row in frames[:3]] == [(2, 5), (3, 5), (4, 5)]
         assert frames[0][0].tolist() == [0, 1, 1, 1, 1]
 

@@ -33,7 +33,7 @@ def run_of(method):
 def frames_by_text(modality):
     corpus = open_corpus("calls")
     texts = corpus.column("text")
-    found = open_features("calls", modality, "auto").lookup(corpus.column("id"), texts)
+    found = open_features("calls", modality, "auto").lookup(corpus.feature_keys())
     return {text: frames.tolist() for text, frames in zip(texts, found, strict=True)}
 
 

@@ -56,8 +56,8 @@ def join_features(
         nothing = np.zeros((0, source.info.width), np.float16)
         missing, cut = [], 0
         for split, rows in splits.items():
-            found = []
-            for key in zip(rows.ids, rows.texts, strict=True):
+            found, keys = [], corpus.feature_keys(split)
+            for key in (keys[at] for at in chosen[split]):
                 row = source.rows.get(key) or FeatureRow(*key, nothing)
                 found.append(row.frames)
                 if not len(row.frames):

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmintent.store.features import FeatureSet
+if TYPE_CHECKING:
+    from mmintent.store.features import FeatureSet
 
 
 @dataclass(frozen=True)
@@ -13,10 +15,10 @@ class Track:
     """One medium's frames for each row, cut to length. Those of a corpus are views of `source`."""
 
     frames: list[np.ndarray]
-    source: FeatureSet | None = None
+    source: "FeatureSet | None" = None
 
     @classmethod
-    def of(cls, found: list[np.ndarray], limit: int, source: FeatureSet | None = None) -> "Track":
+    def of(cls, found: list[np.ndarray], limit: int, source: "FeatureSet | None" = None) -> "Track":
         """A row without frames gets one blank frame."""
         blank = np.zeros((1, found[0].shape[1]), np.float16)
         return cls([frames[:limit] if len(frames) else blank for frames in found], source)
@@ -83,3 +85,13 @@ class Utterances:
     def without_targets(self) -> "Utterances":
         """What a classifier is asked about, so that no answer can depend on the labels."""
         return replace(self, targets=np.zeros(0))
+
+
+def padded(sequences: Sequence[np.ndarray], fill: int) -> tuple[np.ndarray, np.ndarray]:
+    """The values (B, L, ...), and a mask (B, L) that is true where they are real."""
+    lengths = np.array([len(steps) for steps in sequences])
+    first = sequences[0]
+    values = np.full((len(sequences), lengths.max(), *first.shape[1:]), fill, first.dtype)
+    for row, steps in zip(values, sequences, strict=True):
+        row[: len(steps)] = steps
+    return values, np.arange(lengths.max()) < lengths[:, None]

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mmintent.cli import corpora, features, runs, utterances
+from mmintent.cli import answers, corpora, features, review, runs, utterances
 from mmintent.errors import UserError
 from mmintent.runtime.allocator import keep_freed_memory
 from mmintent.runtime.console import for_terminal
@@ -42,8 +42,8 @@ def main(context: click.Context) -> None:
 
 
 for command in (
-    *(corpora.prepare, corpora.inspect, corpora.export, utterances.augment, utterances.filter),
-    features.extract,
-    *(runs.recipes, runs.train, runs.suite, runs.evaluate, runs.predict, runs.report),
+    *(corpora.prepare, corpora.inspect, review.review, utterances.augment, utterances.filter),
+    *(features.extract, runs.recipes, runs.train, runs.suite, runs.evaluate, runs.report),
+    *(answers.predict, answers.export, answers.serve),
 ):
     main.add_command(command)

@@ -1,4 +1,4 @@
-"""prepare, inspect and export."""
+"""prepare and inspect."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -7,7 +7,7 @@ import click
 
 import mmintent
 from mmintent.cli.output import json_option, print_json, print_next, print_table, transcriber_option
-from mmintent.errors import list_briefly
+from mmintent.errors import bullets, list_briefly
 from mmintent.runtime.console import for_terminal
 from mmintent.schema import COLUMNS, SPLITS
 
@@ -58,6 +58,16 @@ def prepare(name: str, source: str | None, **options: Any) -> None:
     click.echo(f"{done.name}: {sizes}; {labels}{outside if done.labels.out_of_scope else ''}.")
     if done.changes is not None:
         _print_changes(done.changes)
+    if done.corrections:
+        counts = ", ".join(
+            f"{n:,} {kind.replace(' ', ' in ')}" for kind, n in done.corrections.items()
+        )
+        click.echo(f"Corrections from review: {counts}.")
+    if changed := list(done.changed_since_review.values()):
+        click.echo(
+            f"{len(changed):,} rows changed in the source after they were reviewed, and are at the "
+            f"top of `mmintent review {done.name}`:{for_terminal(bullets(changed))}"
+        )
     for title, rows in done.features.items():
         click.echo(f"Features: {title}, for {rows:,} rows")
     for line in done.credit.lines() if done.credit else []:
@@ -93,16 +103,7 @@ def inspect(name: str, as_json: bool) -> None:
     _print_findings(
         report["likely_mislabelled"], "rows may be mislabelled, by their words", columns
     )
-    print_next("augment", "--intents", report["name"], "--n", 1250)
-
-
-@click.command()
-@click.argument("name")
-@click.option("--out", required=True, metavar="DIR", help="The folder to write into.")
-def export(name: str, out: str) -> None:
-    """Write a corpus as Parquet, a file for each split."""
-    click.echo(f"Wrote {', '.join(map(str, mmintent.export(name, out)))}")
-    click.echo(f"Next, in Python: datasets.load_dataset('parquet', data_dir={out!r})")
+    print_next("review", report["name"])
 
 
 def _print_changes(changes: dict[str, list["Change"]]) -> None:

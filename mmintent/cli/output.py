@@ -16,6 +16,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print one JS
 transcriber_option = click.option(
     "--transcriber", default=TRANSCRIBER, metavar="MODEL", help="For clips that come without text."
 )
+ensemble_option = click.option("--ensemble", is_flag=True, help="Average all of the run's seeds.")
 ray_option = click.option(
     "--ray", metavar="ADDRESS", help="Spread the work over a Ray cluster; `auto` finds a local one."
 )

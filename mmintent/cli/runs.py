@@ -1,29 +1,23 @@
-"""recipes, train, suite, evaluate, predict and report."""
+"""recipes, train, suite, evaluate and report."""
 
-from itertools import groupby, islice
-from typing import TYPE_CHECKING, Any
+from itertools import groupby
+from typing import Any
 
 import click
 
 import mmintent
 from mmintent.cli.output import (
+    ensemble_option,
     json_option,
     print_json,
     print_next,
     print_table,
     ray_option,
-    transcriber_option,
 )
-from mmintent.errors import UserError, bullets
-from mmintent.runtime.console import for_terminal, is_main_process
-
-if TYPE_CHECKING:
-    from mmintent.inference.prediction import Prediction
+from mmintent.runtime.console import is_main_process
 
 overrides_argument = click.argument("overrides", nargs=-1, metavar="[KEY=VALUE]...")
 seeds_option = click.option("--seeds", metavar="0,1,2", help="One model is trained for each.")
-ensemble_option = click.option("--ensemble", is_flag=True, help="Average all of the run's seeds.")
-SCORES_SHOWN = 5
 FEW_TEST_ROWS = 100
 
 
@@ -109,31 +103,6 @@ def evaluate(run: str, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("run")
-@click.argument("clips", nargs=-1, metavar="[CLIP]...")
-@click.option("--text", multiple=True, help="An utterance, or a clip's words. Can be repeated.")
-@click.option("--seed", type=int, help="By default, the seed that did best on validation.")
-@click.option("--context", multiple=True, help="An earlier turn. Repeat it, oldest first.")
-@ensemble_option
-@transcriber_option
-@json_option
-def predict(run: str, clips: tuple[str, ...], as_json: bool, **options: Any) -> None:
-    """Name the intent of a text, or of clips: files, folders or tables."""
-    predictions = mmintent.predict(run, clips, **options)
-    if as_json:
-        print_json(predictions)
-    else:
-        for one in predictions:
-            _print_prediction(one)
-    if failed := [
-        f"{_input_name(one)}: {'; '.join(one.notes)}" for one in predictions if one.label is None
-    ]:
-        raise UserError(
-            f"{len(failed):,} of {len(predictions):,} have no prediction:{bullets(failed)}"
-        )
-
-
-@click.command()
 @click.argument("runs", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="FILE.html", help="The tables are written beside it.")
 def report(runs: tuple[str, ...], out: str) -> None:
@@ -141,23 +110,6 @@ def report(runs: tuple[str, ...], out: str) -> None:
     paths = mmintent.report(runs, out)
     click.echo(f"Wrote {', '.join(map(str, paths))}")
     click.echo(f"Next: open {paths[0]} in a browser")
-
-
-def _input_name(one: "Prediction") -> str | None:
-    has_id = one.place and one.source != one.place
-    return f"id {one.source} at {one.place}" if has_id else one.source
-
-
-def _print_prediction(one: "Prediction") -> None:
-    label = f"{one.label:.2f}" if isinstance(one.label, float) else one.label
-    source = f"{for_terminal(one.source)}: " if one.source else ""
-    if one.out_of_scope and one.label in one.scores:
-        label = f"out of scope (the nearest intent is {label})"
-    click.echo(f"{source}{one.text} -> {label or 'no prediction'}")
-    for name, score in islice(one.scores.items(), SCORES_SHOWN):
-        click.echo(f"  {score:.3f}  {name}")
-    for note in one.notes:
-        click.echo(f"  {for_terminal(note)}")
 
 
 def _figure(metrics: dict[str, Any], split: str, name: str) -> str:

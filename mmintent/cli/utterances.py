@@ -39,7 +39,7 @@ def _parameters(context: click.Context, option: click.Option, pairs: list[str]) 
 )
 @click.option("--model", help="The chat model.")
 @click.option("--base-url", metavar="URL", help="A compatible server, in place of OPENAI_BASE_URL.")
-@click.option("--local", is_flag=True, help="Run a small model in this process, with no key.")
+@click.option("--local", is_flag=True, help="Run a model in this process, with no key.")
 @click.option("--out", metavar="FILE.jsonl", help="By default, where the recipes look.")
 @click.option("--dry-run", is_flag=True, help="Show the prompts and an estimate, and send nothing.")
 @click.option("--max-cost", type=float, metavar="USD", help="For the whole job, earlier runs too.")
@@ -52,7 +52,7 @@ def _parameters(context: click.Context, option: click.Option, pairs: list[str]) 
     metavar="NAME=VALUE",
     help="Sent with every request. A word, or JSON; null leaves a parameter out.",
 )
-@click.option("--style", default="varied", help="varied, paper, or a style file.")
+@click.option("--style", help="varied (the default), plain (that for --local), paper, or a file.")
 @click.option(
     "--corpus", metavar="NAME", help="Take a YAML file's demonstrations from this corpus."
 )

@@ -14,8 +14,8 @@ from mmintent.errors import UserError
 from mmintent.files import atomic
 from mmintent.files.digests import short_digest
 from mmintent.schema import MEDIA, SPLITS
-from mmintent.store.corpus import Manifest, open_corpus
-from mmintent.store.corpus_writing import columns_of
+from mmintent.store.corpus import Corpus, Manifest, open_corpus
+from mmintent.store.corpus_writing import arrow_schema, columns_of
 from mmintent.store.exports import with_export_note
 
 
@@ -26,32 +26,33 @@ def load(name: str) -> datasets.DatasetDict:
         name: The name of a prepared corpus.
 
     Returns:
-        Its `train`, `validation` and `test` splits.
-    """
-    return datasets.DatasetDict.load_from_disk(str(open_corpus(name).folder))
-
-
-def export(name: str, out: str | Path) -> list[Path]:
-    """Writes a prepared corpus as one Parquet file for each split.
-
-    Args:
-        name: The name of a prepared corpus.
-        out: The folder to write into.
-
-    Returns:
-        The three files.
+        Its `train`, `validation` and `test` splits, with what was corrected in review.
     """
     corpus = open_corpus(name)
-    folder = Path(out).expanduser()
+    if not corpus.corrected.lines:
+        return datasets.DatasetDict.load_from_disk(str(corpus.folder))
+    return datasets.DatasetDict({s: datasets.Dataset(rows) for s, rows in _tables(corpus).items()})
+
+
+def export_corpus(name: str, out: str | Path) -> list[Path]:
+    """Writes one Parquet file for each split."""
+    corpus = open_corpus(name)
+    folder, tables = Path(out).expanduser(), _tables(corpus)
     paths = {split: folder / f"{split}.parquet" for split in SPLITS}
     with atomic.exclusive(paths["train"]):
         for split, path in paths.items():
-            if path.exists() and not _holds(path, corpus.splits[split]):
+            if path.exists() and not _holds(path, tables[split]):
                 raise UserError(f"{path} holds other rows. Delete it, or choose another --out.")
         for split, path in paths.items():
             with atomic.replacing_file(path) as draft:
-                pq.write_table(with_export_note(corpus.splits[split], corpus.labels), draft)
+                pq.write_table(with_export_note(tables[split], corpus.labels), draft)
     return list(paths.values())
+
+
+def _tables(corpus: Corpus) -> dict[str, pa.Table]:
+    """Review may have changed the labels since their names were stored beside the rows."""
+    metadata = arrow_schema(corpus.labels).metadata
+    return {split: rows.replace_schema_metadata(metadata) for split, rows in corpus.splits.items()}
 
 
 def _holds(path: Path, rows: pa.Table) -> bool:

@@ -83,8 +83,20 @@ def identify(source: Source, earlier: Corpus | None, resplit: bool) -> Lineage:
     gone = [row._replace(split=None) if resplit else row for row in gone if id(row) not in back]
     # Without their folders, which a corpus that is shared should not give away.
     places = {row.id: row.place.rpartition(os.sep)[2] for row in rows}
-    history = History(places, former, gone[-MAX_REMOVED_ROWS:])
-    return Lineage(survivors, [rows[at] for at in fresh], removed, splits, positions, history)
+    added = [rows[at] for at in fresh]
+    history = History(
+        places, former, gone[-MAX_REMOVED_ROWS:], _review_keys(survivors, added, known)
+    )
+    return Lineage(survivors, added, removed, splits, positions, history)
+
+
+def _review_keys(
+    survivors: list[tuple[Row, Row]], added: list[Row], known: History
+) -> dict[str, str]:
+    """A row keeps its first id as its key, so that its corrections follow it when ids shift."""
+    keys = {new.id: key for old, new in survivors if (key := known.review_key(old.id)) != new.id}
+    taken = set(keys.values())
+    return keys | {row.id: f"{row.id}@{content_digest(row)}" for row in added if row.id in taken}
 
 
 def content_digest(row: Row) -> str:

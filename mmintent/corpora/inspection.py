@@ -97,17 +97,11 @@ def _modalities(corpus: Corpus) -> dict[str, dict[str, int]]:
             split: len(table) - table[modality].null_count for split, table in corpus.splits.items()
         }
         for features in feature_sets(corpus.name, modality):
-            frames = {
-                s: features.lookup(corpus.column("id", s), corpus.column("text", s)) for s in SPLITS
-            }
+            frames = {s: features.lookup(corpus.feature_keys(s)) for s in SPLITS}
             found[f"{modality} features {features.info.name} ({features.info.width} wide)"] = {
                 split: sum(row is not None for row in frames[split]) for split in SPLITS
             }
     return found
-
-
-def _place(corpus: Corpus, key: str) -> str:
-    return corpus.history.places.get(key) or f"id {key}"
 
 
 def _conflicts(corpus: Corpus, keys: list[str]) -> list[dict[str, Any]]:
@@ -127,7 +121,7 @@ def _conflicts(corpus: Corpus, keys: list[str]) -> list[dict[str, Any]]:
                     "text": texts[rows[0]],
                     "labels": dict(labels.most_common()),
                     "ids": listed,
-                    "places": [_place(corpus, key) for key in listed],
+                    "places": list(map(corpus.place_of, listed)),
                 }
             )
     return conflicts
@@ -156,7 +150,7 @@ def _suspects(corpus: Corpus, keys: list[str]) -> list[dict[str, Any]]:
         suspects += [
             {
                 "id": ids[at],
-                "place": _place(corpus, ids[at]),
+                "place": corpus.place_of(ids[at]),
                 "split": splits[at],
                 "text": texts[at],
                 "label": names[targets[at]],

@@ -3,10 +3,11 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from mmintent.corpora.download_folder import FEATURE_NAMES
 from mmintent.corpora.own_labels import find_labels
@@ -32,6 +33,8 @@ USUAL_HEADINGS = {"text": ["text", "utterance"], "label": ["label", "intent"]}
 # Given as a column's heading, it leaves that column unread.
 NO_COLUMN = "none"
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class TableOptions:
@@ -52,7 +55,7 @@ def read(source: Any, options: TableOptions, earlier: Labels | None = None) -> S
     by_table: dict[Table, list[Row]] = {}
     for table, split in tables.items():
         has_splits = any(record["split"] for record in records[table])
-        folder = table.parent if isinstance(table, Path) else Path()
+        folder = folder_of(table)
         by_table[table] = [to_row(record, folder, problems) for record in records[table]]
         for row, record in zip(by_table[table], records.pop(table), strict=True):
             row.split = split or (split_name(record["split"]) if has_splits else None)
@@ -76,12 +79,10 @@ def read(source: Any, options: TableOptions, earlier: Labels | None = None) -> S
     return Source(rows, labels, files, features, has_ids=has_ids)
 
 
-def read_words_or_clips(
-    table: Table, required: Headings, optional: Headings, **options: Any
-) -> list[Record]:
-    """As `read_table`, but a column of clips can stand in for the usual column of text."""
+def with_words_or_clips(read: Callable[[Headings], T], required: Headings, optional: Headings) -> T:
+    """Calls `read` with the `required` columns, or else with one of clips for the usual text."""
     try:
-        return read_table(table, required, optional, **options)
+        return read(required)
     except MissingColumns as error:
         if required["text"] != USUAL_HEADINGS["text"]:
             raise
@@ -89,9 +90,14 @@ def read_words_or_clips(
         clips = [heading for medium in MEDIA for heading in wanted.get(medium, ())]
         others = {column: headings for column, headings in required.items() if column != "text"}
         try:
-            return read_table(table, others | {"clip": clips or MEDIA}, optional, **options)
+            return read(others | {"clip": clips or MEDIA})
         except MissingColumns:
             raise error from None
+
+
+def folder_of(table: Table) -> Path:
+    """What the paths of its clips are relative to."""
+    return table.parent if isinstance(table, Path) else Path()
 
 
 def to_row(record: Record, folder: Path, problems: list[str], must_exist: bool = True) -> Row:
@@ -114,9 +120,10 @@ def to_row(record: Record, folder: Path, problems: list[str], must_exist: bool =
     return row
 
 
-def drop_namesakes(table: Table, records: list[Record], columns: set[str]) -> None:
-    """Empties those of `columns` that have one of our names and plainly hold something else."""
-    folder = table.parent if isinstance(table, Path) else Path()
+def drop_namesakes(table: Table, records: list[Record], columns: set[str]) -> set[str]:
+    """Empties and returns those of `columns` that have a name of ours and hold something else."""
+    dropped = set()
+    folder = folder_of(table)
 
     def is_file(cell: str) -> bool:
         return bool(re.search(r"\.[A-Za-z]\w*$", cell)) or os.path.isfile(folder / cell)  # noqa: PTH113
@@ -137,6 +144,8 @@ def drop_namesakes(table: Table, records: list[Record], columns: set[str]) -> No
             )
             for record in filled:
                 del record.cells[column]
+            dropped.add(column)
+    return dropped
 
 
 def _is_whole(cell: str) -> bool:
@@ -177,7 +186,8 @@ def _read_records(table: Table, options: TableOptions) -> list[Record]:
     }
     required = USUAL_HEADINGS | named
     try:
-        records = read_words_or_clips(table, required, optional, encoding=options.encoding)
+        read = partial(read_table, table, optional=optional, encoding=options.encoding)
+        records = with_words_or_clips(read, required, optional)
     except MissingHeader:
         raise
     except MissingColumns as error:

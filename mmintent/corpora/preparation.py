@@ -51,6 +51,10 @@ class Prepared:
     credit: Credit | None
     # The rows that were added, removed, relabelled and so on. None the first time.
     changes: dict[str, list[Change]] | None
+    # How many rows review has relabelled, reworded, dropped or added, by that and the split.
+    corrections: dict[str, int]
+    # By id, the rows that changed in the source after they were reviewed, and what now holds.
+    changed_since_review: dict[str, str]
 
 
 def prepare(
@@ -99,7 +103,7 @@ def prepare(
 
     # Every file is a draft until all are whole, so a bad pickle leaves the earlier copy as it was.
     with atomic.exclusive(folder), ExitStack() as drafts:
-        earlier = stored.open_corpus(name) if stored.is_prepared(name) else None
+        earlier = stored.open_uncorrected(name) if stored.is_prepared(name) else None
         lineage = identify(found, earlier, resplit)
         seed = complete_splits(found, targets, earlier, lineage.earlier_splits, seed, resplit)
         changes = list_changes(lineage) if earlier else None
@@ -132,7 +136,13 @@ def prepare(
         )
     sizes = {split: len(table) for split, table in corpus.splits.items()}
     coverage = _feature_coverage(corpus)
-    return Prepared(name, folder, sizes, found.labels, coverage, found.credit, changes)
+    changed = {
+        k: f"{corpus.place_of(k)}: {how}" for k, how in corpus.corrected.changed_since.items()
+    }
+    counts = corpus.corrected.counts
+    return Prepared(
+        name, folder, sizes, corpus.labels, coverage, found.credit, changes, counts, changed
+    )
 
 
 def _read(name: str, source: Any, options: TableOptions) -> Source:
@@ -151,7 +161,7 @@ def _read(name: str, source: Any, options: TableOptions) -> Source:
                 f"{name} is not a built-in corpus. {suggest(name, READERS)}\n"
                 f"For your own table: mmintent prepare {name} --source FILE"
             )
-        earlier = stored.open_corpus(name).labels if stored.is_prepared(name) else None
+        earlier = stored.open_uncorrected(name).labels if stored.is_prepared(name) else None
         return own_table.read(source, options, earlier)
     if options != TableOptions() or is_in_memory(source):
         raise UserError(
@@ -201,7 +211,7 @@ def _feature_coverage(corpus: Corpus) -> dict[str, int]:
     for modality in MEDIA:
         for features in feature_sets(corpus.name, modality):
             ids = corpus.column("id")
-            frames = features.lookup(ids, corpus.column("text"))
+            frames = features.lookup(corpus.feature_keys())
             missing = [key for key, found in zip(ids, frames, strict=True) if found is None]
             title = f"{modality}/{features.info.name}"
             coverage[title] = len(ids) - len(missing)

@@ -155,8 +155,7 @@ def _wanted_rows(
     """The set's rows, still without frames, and the clips that can be read, by digest."""
     rows, clips = [], {}
     nothing = np.zeros((0, info.width), np.float16)
-    columns = corpus.column("id"), corpus.column("text"), corpus.clips(info.modality)
-    for key, text, path in zip(*columns, strict=True):
+    for (key, text), path in zip(corpus.feature_keys(), corpus.clips(info.modality), strict=True):
         if path and (digest := features.clip_digest(path, boxes.get(key))):
             clips[digest] = Clip(path, boxes.get(key, {}))
         else:

@@ -1,23 +1,42 @@
 """What `predict` is asked about: texts, clips, folders of clips and tables."""
 
-import mimetypes
-from collections.abc import Sequence
-from dataclasses import replace
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mmintent.corpora.own_table import USUAL_HEADINGS, drop_namesakes, read_words_or_clips, to_row
-from mmintent.errors import UserError, bullets
-from mmintent.features.clips import AUDIO_SUFFIXES, VIDEO_SUFFIXES
-from mmintent.files.tables import InMemory, Table, format_of, is_in_memory
+from mmintent.errors import UserError
 from mmintent.language.text import clean_text
-from mmintent.schema import MEDIA, Row
+from mmintent.schema import Row
 
-CLIP_SUFFIXES = (*AUDIO_SUFFIXES, *VIDEO_SUFFIXES)
+STANDARD_INPUT = "-"
 
 # A path, a DataFrame, a Dataset or a DatasetDict, or several of them.
 Inputs = Any
 Texts = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Input:
+    """Rows that have been checked, and can be read any number of times without being held."""
+
+    header: Sequence[str]
+    # Gives each row with its own cells, which lie under `header`.
+    # A row's `id` is its clip's path, or its id or place in a table. A bare text has none.
+    read: Callable[[], Iterator[tuple[Row, Sequence[Any]]]]
+    count: int
+    has_clips: bool
+
+    @classmethod
+    def of(cls, header: Sequence[str], rows: list[tuple[Row, Sequence[Any]]]) -> "Input":
+        return cls(header, rows.__iter__, len(rows), any(row.clip("audio") for row, _ in rows))
+
+    def rows(self) -> Iterator[Row]:
+        return (row for row, _ in self.read())
 
 
 def as_texts(text: Texts) -> list[str]:
@@ -27,63 +46,55 @@ def as_texts(text: Texts) -> list[str]:
     ]
 
 
-def gather(clips: Inputs, text: Texts) -> list[Row]:
-    """A row's `id` is its clip's path, or its id or place in a table. A bare text has none."""
+@contextmanager
+def gather(clips: Inputs, text: Texts, text_column: str | None) -> Iterator[list[Input]]:
     texts = as_texts(text)
-    given = [clips] if isinstance(clips, str | Path) or is_in_memory(clips) else clips
-    found = [one for item in given for one in _rows(item)]
-    if not (texts or found) or not all(texts):
-        raise UserError('There is no text to predict from. Give a clip, or --text "thanks a lot"')
-    if not found:
-        return [Row("", "", one, "", None) for one in texts]
-    if not texts:
-        return found
-    if len(texts) != len(found):
+    with ExitStack() as held:
+        found = (
+            [] if isinstance(clips, tuple | list) and not clips else _open(clips, text_column, held)
+        )
+        if not (texts or found) or not all(texts):
+            raise UserError(
+                'There is no text to predict from. Give a clip, or --text "thanks a lot"'
+            )
+        if not found:
+            if text_column:
+                raise UserError("--text-column is for a table, and none was given.")
+            found = [Input.of(["text"], [(Row("", "", one, "", None), [one]) for one in texts])]
+        elif texts:
+            found = _with_texts(found, texts)
+        yield found
+
+
+def _open(clips: Inputs, text_column: str | None, held: ExitStack) -> list[Input]:
+    # The table readers take longer to import than an exported model takes to answer a text.
+    from mmintent.files.tables import InMemory, is_in_memory
+    from mmintent.inference.input_files import name_by_content, open_input
+
+    found = []
+    for item in [clips] if isinstance(clips, str | Path) or is_in_memory(clips) else clips:
+        if is_in_memory(item):
+            found += [open_input(part, text_column) for part in InMemory.parts_of(item).values()]
+        elif item == STANDARD_INPUT:
+            copy = Path(held.enter_context(tempfile.TemporaryDirectory())) / "stdin"
+            with copy.open("wb") as file:
+                shutil.copyfileobj(sys.stdin.buffer, file)
+            found.append(
+                open_input(copy.rename(name_by_content(copy)), text_column, "standard input")
+            )
+        else:
+            found.append(open_input(Path(item).expanduser(), text_column))
+    return found
+
+
+def _with_texts(found: list[Input], texts: list[str]) -> list[Input]:
+    if (count := sum(one.count for one in found)) != len(texts):
         raise UserError(
-            f"There are {len(found):,} clips and {len(texts):,} texts. Give one --text for each "
+            f"There are {count:,} clips and {len(texts):,} texts. Give one --text for each "
             "clip, in order, or none at all."
         )
-    return [replace(one, text=words) for one, words in zip(found, texts, strict=True)]
-
-
-def _rows(item: Any) -> list[Row]:
-    if is_in_memory(item):
-        return [one for part in InMemory.parts_of(item).values() for one in _table_rows(part)]
-    path = Path(item).expanduser()
-    if path.is_dir():
-        files = [
-            file
-            for file in sorted(path.rglob("[!.]*"))
-            if file.suffix.lower() in CLIP_SUFFIXES and file.is_file()
-        ]
-        if not files:
-            raise UserError(f"{path} holds no audio or video file.")
-        return [_clip_row(file) for file in files]
-    if not path.exists():
-        raise UserError(f'There is no file {path}. For words, use --text "thanks a lot"')
-    kind = mimetypes.guess_type(path)[0] or "audio/unknown"
-    is_clip = path.suffix.lower() in CLIP_SUFFIXES or kind.startswith(("audio/", "video/"))
-    if is_clip and not format_of(path):
-        return [_clip_row(path)]
-    return _table_rows(path)
-
-
-def _table_rows(table: Table) -> list[Row]:
-    optional = {column: [column] for column in ("id", *MEDIA, "dialogue_id", "turn", "speaker")}
-    required = {"text": USUAL_HEADINGS["text"]}
-    records = read_words_or_clips(table, required, optional, keep_blank=True)
-    drop_namesakes(table, records, set(optional))
-    folder = table.parent if isinstance(table, Path) else Path()
-    problems: list[str] = []
-    rows = [to_row(record, folder, problems, must_exist=False) for record in records]
-    if problems:
-        raise UserError(f"Mend this and run it again:{bullets(problems)}")
-    for row in rows:
-        row.id, row.text = row.id or row.place, clean_text(row.text)
-        # Two tables can number their dialogues alike.
-        row.dialogue_id = row.dialogue_id and f"{table}:{row.dialogue_id}"
-    return rows
-
-
-def _clip_row(path: Path) -> Row:
-    return Row("", str(path), "", "", None, video=str(path))
+    words = iter(texts)
+    return [
+        Input.of(one.header, [(replace(row, text=next(words)), cells) for row, cells in one.read()])
+        for one in found
+    ]

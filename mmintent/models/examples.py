@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from mmintent.batches.utterances import Track, Utterances
+from mmintent.batches.utterances import Track, Utterances, padded
 from mmintent.models.interface import Batch, Steps
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.runtime.devices import send
@@ -21,16 +21,14 @@ class Examples:
     pad_id: int
     targets: np.ndarray
     media: dict[str, Track] = field(default_factory=dict)
-    texts_cut: int = 0
     # (rows, outputs), where a teacher has spread the targets.
     probabilities: np.ndarray | None = None
 
     @classmethod
     def of(cls, utterances: Utterances, encoder: TextEncoder) -> "Examples":
-        tokens, cut = encoder.tokenize(utterances.texts)
-        tokens = encoder.with_context(tokens, utterances.contexts)
-        pad_id = encoder.tokenizer.pad_token_id or 0
-        return cls(list(map(np.array, tokens)), pad_id, utterances.targets, utterances.media, cut)
+        reader = encoder.reader
+        tokens = list(map(np.array, reader.tokens(utterances.texts, utterances.contexts)))
+        return cls(tokens, reader.reading.pad_id, utterances.targets, utterances.media)
 
     def __len__(self) -> int:
         return len(self.tokens)
@@ -60,10 +58,5 @@ class Examples:
 
 
 def pad(sequences: list[np.ndarray], fill: int, device: torch.device) -> Steps:
-    lengths = np.array([len(steps) for steps in sequences])
-    first = sequences[0]
-    values = np.full((len(sequences), lengths.max(), *first.shape[1:]), fill, first.dtype)
-    for row, steps in zip(values, sequences, strict=True):
-        row[: len(steps)] = steps
-    mask = np.arange(lengths.max()) < lengths[:, None]
+    values, mask = padded(sequences, fill)
     return Steps(send(values, device), send(mask, device))

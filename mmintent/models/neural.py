@@ -12,6 +12,7 @@ from safetensors.torch import load_model
 from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
 from mmintent.errors import UserError
+from mmintent.language.tokens import Reader
 from mmintent.models.examples import Examples
 from mmintent.models.interface import Method, Problem
 from mmintent.models.registry import method_settings, model_class
@@ -29,6 +30,10 @@ class NeuralClassifier:
 
     def logits(self, utterances: Utterances) -> np.ndarray:
         return compute_logits(self.model, Examples.of(utterances, self.encoder)).numpy()
+
+    @property
+    def reader(self) -> Reader:
+        return self.encoder.reader
 
     def save(self, folder: Path) -> None:
         save_weights(self.model, folder / WEIGHTS)

@@ -14,13 +14,17 @@ from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokeni
 from transformers.utils import cached_file
 
 from mmintent.config import Text
-from mmintent.language.text import without_all_caps
+from mmintent.language.tokens import Reader, Reading
 from mmintent.models import cloze
 from mmintent.models.frozen import FrozenStates, drop_states
 from mmintent.models.interface import Steps
 from mmintent.models.layers import masked_mean
 from mmintent.runtime.devices import best_device
 from mmintent.runtime.pretrained import loading_pretrained
+
+# The share of its words that English text has whole in an English vocabulary.
+WHOLE_WORDS_IN_ENGLISH = 0.7
+UNREADABLE_IN_LATIN_SCRIPT = 0.05
 
 
 class TextEncoder(nn.Module):
@@ -95,42 +99,28 @@ class TextEncoder(nn.Module):
         self.config.save_pretrained(folder)
         self.tokenizer.save_pretrained(folder)
 
-    def tokenize(self, texts: Sequence[str]) -> tuple[list[list[int]], int]:
-        """Token ids, and how many texts were cut. A `[SEP]` in a text stays text."""
-
-        def encode(batch: list[str], limit: int) -> list[list[int]]:
-            options = {"truncation": True, "split_special_tokens": True}
-            if not self.is_cloze:
-                return self.tokenizer(batch, max_length=limit, **options)["input_ids"]
-            joined = [cloze.JOINER + text for text in batch]
-            rows = self.tokenizer(joined, max_length=limit - 1, **options)["input_ids"]
-            for ids in rows:
+    @property
+    def reader(self) -> Reader:
+        def encode(texts: list[str], limit: int, is_whole: bool) -> list[list[int]]:
+            options = {
+                "truncation": True,
+                "split_special_tokens": True,
+                "add_special_tokens": is_whole,
+            }
+            is_masked = self.is_cloze and is_whole
+            rows = self.tokenizer(texts, max_length=limit - is_masked, **options)["input_ids"]
+            for ids in rows if is_masked else ():
                 ids.insert(cloze.MASK_POSITION, self.tokenizer.mask_token_id)
             return rows
 
-        texts = [without_all_caps(text) for text in texts]
-        tokens = encode(texts, self.max_tokens)
-        full = [
-            text for text, ids in zip(texts, tokens, strict=True) if len(ids) == self.max_tokens
-        ]
-        longer = encode(full, self.max_tokens + 1) if full else []
-        return tokens, sum(len(ids) > self.max_tokens for ids in longer)
-
-    def with_context(self, tokens: list[list[int]], turns: Sequence[list[str]]) -> list[list[int]]:
-        """Each utterance, then its earlier turns, each with a separator, as far as they fit."""
-        texts = list({text: None for earlier in turns for text in earlier})
-        if not texts:
-            return tokens
-        options = {"add_special_tokens": False, "split_special_tokens": True, "truncation": True}
-        readable = [without_all_caps(text) for text in texts]
-        encoded = self.tokenizer(readable, max_length=self.max_tokens, **options)["input_ids"]
         separators = (self.tokenizer.sep_token_id, self.tokenizer.eos_token_id)
-        separator = [token for token in separators if token is not None][:1]
-        ids = {text: [*own, *separator] for text, own in zip(texts, encoded, strict=True)}
-        return [
-            [*own, *(token for text in earlier for token in ids[text])][: self.max_tokens]
-            for own, earlier in zip(tokens, turns, strict=True)
-        ]
+        reading = Reading(
+            self.max_tokens,
+            cloze.JOINER if self.is_cloze else "",
+            [token for token in separators if token is not None][:1],
+            self.tokenizer.pad_token_id or 0,
+        )
+        return Reader(reading, encode)
 
     def embed(self, ids: Tensor) -> Tensor:
         """(B, L) token ids as (B, L, e) word embeddings, before positions are added."""
@@ -151,9 +141,15 @@ class TextEncoder(nn.Module):
         return states, output.pooler_output if self.uses_pooler else masked_mean(states)
 
 
-def load_tokenizer(name: str) -> Any:
-    with loading_pretrained(name, "text.encoder="):
-        return AutoTokenizer.from_pretrained(name)
+def likely_languages(english_encoder: str, texts: Sequence[str]) -> list[str]:
+    """Of `english` and `multilingual`, the encoders worth trying. The last is the likelier."""
+    with loading_pretrained(english_encoder, "text.encoder="):
+        tokenizer = AutoTokenizer.from_pretrained(english_encoder)
+    if unreadable_share(tokenizer, texts) > UNREADABLE_IN_LATIN_SCRIPT:
+        return ["multilingual"]
+    words, vocabulary = regex.findall(r"\p{L}{3,}", " ".join(texts).lower()), tokenizer.get_vocab()
+    is_english = sum(word in vocabulary for word in words) >= WHOLE_WORDS_IN_ENGLISH * len(words)
+    return ["english"] if is_english else ["english", "multilingual"]
 
 
 def is_sentence_encoder(name: str) -> bool:

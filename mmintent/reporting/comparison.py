@@ -126,7 +126,9 @@ class Group:
             )
             return ours == theirs
 
-        in_order = sorted(self.entries, key=lambda one: one.run.manifest.edition)
+        in_order = sorted(
+            self.entries, key=lambda one: (one.run.manifest.edition, one.run.manifest.reviewed)
+        )
         earlier = in_order[: in_order.index(entry)]
         alike = [e for e in earlier if e.data != entry.data and is_alike(e)]
         return alike[-1] if alike else None
@@ -224,6 +226,7 @@ def _suite_entries(path: Path) -> list[ReportedRun]:
 def _name(entries: list[ReportedRun]) -> None:
     """A run is its method, and the settings in which that method's runs differ."""
     editions = {entry.run.manifest.edition for entry in entries}
+    corrections = {sum(entry.run.manifest.corrections.values()) for entry in entries}
     for entry in entries:
         if entry.title:
             continue
@@ -239,6 +242,9 @@ def _name(entries: list[ReportedRun]) -> None:
         }
         if len(editions) > 1:
             differing["edition"] = f"edition {entry.run.manifest.edition}"
+        if len(corrections) > 1:
+            count = sum(entry.run.manifest.corrections.values())
+            differing["corrections"] = f"{count:,} corrections" if count else "uncorrected"
         entry.title = " ".join([method, *differing.values()])
         entry.series = " ".join(
             [method, *(v for k, v in differing.items() if k != "train.fraction")]

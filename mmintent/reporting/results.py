@@ -50,6 +50,17 @@ def main_table(group: Group) -> Table:
         header.append("assist set")
         for row, data in zip(rows, sets, strict=True):
             row.append(ASSIST_SETS.get(data, Path(data).name))
+    if any(entry.run.config.assist.mode != "separate" for entry in group.entries):
+        header.append("assist rows taught by")
+        for row, entry in zip(rows, group.entries, strict=True):
+            mode = entry.run.config.assist.mode
+            modes = (seed.get("assist", {}).get("chosen", mode) for seed in entry.seeds.values())
+            row.append("" if mode == "separate" else ", ".join(dict.fromkeys(modes)))
+    if any(_test_corrections(entry) for entry in group.entries):
+        header += ["test labels corrected", "test rows reworded or dropped"]
+        for row, entry in zip(rows, group.entries, strict=True):
+            relabelled = entry.run.manifest.corrections.get("relabelled test", 0)
+            row += [str(relabelled), str(_test_corrections(entry) - relabelled)]
     if group.is_narrowed:
         header += ["own test rows", f"{headline} on its own"]
         for row, entry in zip(rows, group.entries, strict=True):
@@ -153,6 +164,10 @@ def _over_seeds(figures: list[dict[str, float]], measure: str) -> str:
     return _mean_and_spread([factor * seed[measure] for seed in figures], decimals)
 
 
+def _test_corrections(entry: ReportedRun) -> int:
+    return sum(n for kind, n in entry.run.manifest.corrections.items() if kind.endswith(" test"))
+
+
 def _copies(entry: ReportedRun) -> set[str]:
     return {row["id"] for row in entry.predictions[0]}.intersection(entry.run.manifest.test_copies)
 
@@ -168,6 +183,7 @@ def _published(entry: ReportedRun, figures: dict[str, Any]) -> str:
         config.train.fraction < 1
         or config.train.shots
         or config.text.context
+        or _test_corrections(entry)
         or figures.get("rows") != str(entry.outcomes.shape[1])
     ):
         return ""

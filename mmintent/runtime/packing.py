@@ -29,9 +29,13 @@ def packed_linear_layers(model: torch.nn.Module) -> Iterator[None]:
     try:
         yield
     finally:
-        for layer in model.modules():
-            if type(layer) is torch.nn.Linear:
-                vars(layer).pop("forward", None)
+        unpack_linear_layers(model)
+
+
+def unpack_linear_layers(model: torch.nn.Module) -> None:
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            vars(layer).pop("forward", None)
 
 
 def _can_pack() -> bool:

@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from safetensors import SafetensorError
-
 from mmintent.errors import UserError
 
 
@@ -43,6 +41,8 @@ def quiet_transformers() -> Iterator[None]:
 @contextmanager
 def loading_pretrained(name: str, option: str) -> Iterator[None]:
     """Keeps transformers' loading reports quiet, and words its failures as the user's to mend."""
+    from safetensors import SafetensorError
+
     try:
         with quiet_transformers():
             yield

@@ -10,12 +10,12 @@ def leave_one_out_hits(vectors: np.ndarray, classes: np.ndarray) -> np.ndarray:
 
     One matrix inverse gives every such prediction.
     """
-    directions = _unit(_unit(vectors) - _unit(vectors).mean(0))
+    directions = unit(unit(vectors) - unit(vectors).mean(0))
     inverse = np.linalg.inv(np.exp(directions @ directions.T - 1) + RIDGE * np.eye(len(vectors)))
     wanted = np.eye(classes.max() + 1)[classes]
     predicted = wanted - inverse @ wanted / inverse.diagonal()[:, None]
     return predicted.argmax(1) == classes
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-12)

@@ -1,7 +1,7 @@
 """A prepared corpus: a `datasets` folder with a manifest, read here with pyarrow alone."""
 
 import shutil
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -11,14 +11,18 @@ import pyarrow.parquet as pq
 
 from mmintent.errors import UserError, list_briefly
 from mmintent.files import atomic
+from mmintent.files.digests import short_digest
 from mmintent.files.json_files import decode_versioned
 from mmintent.files.yaml_files import read_yaml
 from mmintent.language.text import name_key, text_key
 from mmintent.runtime import workspace
 from mmintent.schema import SPLITS, Labels, Row, clip_of
 from mmintent.stats.sampling import first_of_each, stratified_subset
+from mmintent.store.corrected import Corrected, apply_corrections
+from mmintent.store.corrections import Corrections
 from mmintent.store.history import History, read_history
-from mmintent.store.marks import words_mark
+from mmintent.store.marks import text_mark, words_mark
+from mmintent.store.standing import Naming
 
 FORMAT_VERSION = 2
 MANIFEST = "corpus.json"
@@ -49,6 +53,7 @@ class Corpus:
     folder: Path
     manifest: Manifest
     splits: dict[str, pa.Table]
+    corrected: Corrected = field(default_factory=Corrected)
 
     @property
     def labels(self) -> Labels:
@@ -59,6 +64,11 @@ class Corpus:
         return [
             value for split in splits or SPLITS for value in self.splits[split][name].to_pylist()
         ]
+
+    def feature_keys(self, *splits: str) -> list[tuple[str, str]]:
+        """What each row's features are stored under: its id, and its text in the source."""
+        rows = zip(self.column("id", *splits), self.column("text", *splits), strict=True)
+        return [(key, self.corrected.source_texts.get(key, text)) for key, text in rows]
 
     def targets(self, split: str) -> np.ndarray:
         return self.splits[split]["label"].to_numpy()
@@ -94,15 +104,14 @@ class Corpus:
         by_id = {row.id: row for row in self.rows_by_split()}
         # Format 1 kept no order, but numbered the rows of a table that had no ids.
         order = self.history.places or sorted(by_id, key=lambda key: (len(key), key))
-        return [by_id[key] for key in order]
+        return [by_id[key] for key in order if key in by_id]
 
     def rows_by_split(self) -> list[Row]:
         """In the order of `column`."""
-        names, places = self.labels.names, self.history.places
-        ids = self.column("id")
+        names, ids = self.labels.names, self.column("id")
         rows = map(
             Row,
-            [places.get(key) or f"id {key}" for key in ids],
+            map(self.place_of, ids),
             ids,
             self.column("text"),
             [names[value] if names else str(value) for value in self.column("label")],
@@ -113,7 +122,15 @@ class Corpus:
 
     @cached_property
     def history(self) -> History:
-        return read_history(self.folder)
+        stored = read_history(self.folder)
+        for key, text in self.corrected.source_texts.items():
+            stored.former_marks.setdefault(key, []).extend([text_mark(text), words_mark(text)])
+        if stored.places:
+            stored.places.update(self.corrected.places)
+        return stored
+
+    def place_of(self, key: str) -> str:
+        return self.history.places.get(key) or f"id {key}"
 
     def with_place(self, key: str, description: str) -> str:
         """`description`, then the file and line of the row with the id `key`."""
@@ -158,6 +175,26 @@ def is_prepared(name: str) -> bool:
 
 
 def open_corpus(name: str) -> Corpus:
+    """With what was decided in review."""
+    corpus = open_uncorrected(name)
+    corrections, manifest = Corrections(corpus.name), corpus.manifest
+    if not (corrections.entries and corpus.labels.names):
+        return corpus
+    naming = Naming(corpus.labels, manifest.renamed, corrections)
+    splits, labels, corrected = apply_corrections(
+        corpus.splits, corpus.history, corrections, naming
+    )
+    if corrected.counts or labels != corpus.labels:
+        content = [table.select(["id", "text", "label"]).to_pydict() for table in splits.values()]
+        renamed = {old: naming(new) for old, new in manifest.renamed.items()} | naming.former_names
+        fingerprint = short_digest([manifest.fingerprint, labels.names, content])
+        renamed = {old: new for old, new in renamed.items() if new in labels.names}
+        manifest = replace(manifest, labels=labels, fingerprint=fingerprint, renamed=renamed)
+    return replace(corpus, manifest=manifest, splits=splits, corrected=corrected)
+
+
+def open_uncorrected(name: str) -> Corpus:
+    """As its source had it."""
     name = workspace.checked_name(name)
     if not is_prepared(name):
         source = "" if name in read_yaml(workspace.BUILT_IN_CORPORA) else " --source TABLE"

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from mmintent.files.digests import short_digest
 from mmintent.files.json_files import write_json
-from mmintent.schema import COLUMNS, MEDIA, SPLITS, Row
+from mmintent.schema import COLUMNS, MEDIA, SPLITS, Labels, Row
 from mmintent.store.corpus import BOXES, MANIFEST, Manifest
 
 
@@ -21,16 +21,21 @@ def columns_of(rows: list[Row], targets: np.ndarray) -> dict[str, list]:
     return columns | {"label": targets.tolist()}
 
 
-def write_corpus(
-    folder: Path, rows: list[Row], targets: np.ndarray, boxes: list[dict], manifest: Manifest
-) -> None:
-    names = list(manifest.labels.names)
+def arrow_schema(labels: Labels) -> pa.Schema:
+    """With the metadata from which `datasets` reads the labels' names."""
+    names = list(labels.names)
     features = datasets.Features({column: datasets.Value("string") for column in COLUMNS})
     features["label"] = datasets.ClassLabel(names=names) if names else datasets.Value("float64")
     features["turn"] = datasets.Value("int64")
+    return features.arrow_schema
+
+
+def write_corpus(
+    folder: Path, rows: list[Row], targets: np.ndarray, boxes: list[dict], manifest: Manifest
+) -> None:
     columns = columns_of(rows, targets)
     splits = np.array([row.split for row in rows])
-    table = pa.table(columns, schema=features.arrow_schema)
+    table = pa.table(columns, schema=arrow_schema(manifest.labels))
 
     corpus = datasets.DatasetDict(
         {

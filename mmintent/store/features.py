@@ -1,7 +1,7 @@
 """Audio and video features: one memory-mapped Arrow file for each set."""
 
 import mmap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -98,9 +98,9 @@ class FeatureSet:
         clips = {row.clip for row in self.rows.values() if len(row.frames)}
         return clips if self.info.format_version == 1 else clips & set(self.info.unchecked_clips)
 
-    def lookup(self, ids: Sequence[str], texts: Sequence[str]) -> list[np.ndarray | None]:
-        """For each row, a (frames, width) float16 view of the file, or None."""
-        rows = map(self.rows.get, zip(ids, texts, strict=True))
+    def lookup(self, keys: Iterable[tuple[str, str]]) -> list[np.ndarray | None]:
+        """For each id and text, a (frames, width) float16 view of the file, or None."""
+        rows = map(self.rows.get, keys)
         return [row.frames if row and len(row.frames) else None for row in rows]
 
     def note_read(self, size: int) -> None:

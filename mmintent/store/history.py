@@ -28,6 +28,11 @@ class History:
     # By id, the marks of the wordings that a row had before it was edited.
     former_marks: dict[str, list[str]] = field(default_factory=dict)
     removed: list[RemovedRow] = field(default_factory=list)
+    # By id, what the log of corrections knows a row by, where that is not its id.
+    review_keys: dict[str, str] = field(default_factory=dict)
+
+    def review_key(self, key: str) -> str:
+        return self.review_keys.get(key, key)
 
 
 def read_history(corpus_folder: Path) -> History:

@@ -86,12 +86,10 @@ def write_learned(run_folder: Path, learned: Learned, adds: bool) -> None:
 
 def _row_marks(corpus: Corpus, split: str, features: Mapping[str, FeatureSet]) -> list[str]:
     """A mark for each row: of its text or, for a run with media, of its recording."""
-    texts = corpus.column("text", split)
     if not features:
-        return list(map(text_mark, texts))
+        return list(map(text_mark, corpus.column("text", split)))
     sets = [features[modality] for modality in sorted(features)]
-    keys = zip(corpus.column("id", split), texts, strict=True)
-    return [_recording_mark(key, sets) for key in keys]
+    return [_recording_mark(key, sets) for key in corpus.feature_keys(split)]
 
 
 def _recording_mark(key: tuple[str, str], sets: Sequence[FeatureSet]) -> str:

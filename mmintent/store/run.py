@@ -13,6 +13,7 @@ from safetensors.numpy import load_file, save_file
 from mmintent.config import Config, flatten
 from mmintent.errors import UserError
 from mmintent.files import atomic
+from mmintent.files.digests import short_digest
 from mmintent.files.json_files import decode_versioned, write_json, write_json_lines
 from mmintent.files.recipes import config_yaml
 from mmintent.files.typed import load_dataclass
@@ -65,6 +66,9 @@ class RunManifest:
     # The ids of the test rows that are copies of rows which the run learned from.
     test_copies: list[str] = field(default_factory=list)
     choice: Choice | None = None
+    # The length of the corpus's log of corrections, and its counts, as in `Corrected`.
+    reviewed: int = 0
+    corrections: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -84,6 +88,11 @@ class Run:
     def has_encoder(self) -> bool:
         """Whether its method reads the text through `text.encoder`."""
         return (self.folder / ENCODER).exists()
+
+    @property
+    def digest(self) -> str:
+        """Of its settings, its inputs and what each of its seeds came to."""
+        return short_digest([self.manifest.identity, list(self.finished_seeds().items())])
 
     def seed_folder(self, seed: int) -> Path:
         return self.folder / f"seed-{seed}"

@@ -98,7 +98,7 @@ def augment(
     max_cost: float | None = None,
     price: tuple[float, float] | None = None,
     parameters: Mapping[str, Any] | None = None,
-    style: str | Path = "varied",
+    style: str | Path | None = None,
     corpus: str | None = None,
     fraction: float = 1.0,
     shots: int = 0,
@@ -119,14 +119,15 @@ def augment(
         n_for: Another number for some intents, by name.
         model: The chat model. By default, the one that `prompts/models.yaml` names.
         base_url: A server that speaks the OpenAI API, in place of `OPENAI_BASE_URL`.
-        local: Whether to run a small model in this process, with no key.
+        local: Whether to run a model in this process, with no key.
         out: A `.jsonl` file. By default, where `assist.data=augment` looks.
         dry_run: Whether to send nothing, and return the prompts and an estimate.
         max_cost: The most that the job may cost, in dollars, with its earlier runs.
         price: Dollars for a million tokens in, and for a million out.
         parameters: Sent with every request, as in `{"reasoning_effort": "low"}`. None leaves out
             one of ours.
-        style: `varied`, `paper`, or a YAML file of prompts.
+        style: `varied`, `plain`, `paper`, or a YAML file of prompts. By default `varied`, and for a
+            local model `plain`.
         corpus: The corpus whose train rows are shown for a YAML file's intents.
         fraction: Shows only the rows that this `train.fraction` trains on.
         shots: Shows only the rows that this `train.shots` trains on.
@@ -169,6 +170,7 @@ def augment(
     utterances.check_destination(target)
 
     url = "local" if local else resolve_base_url(base_url)
+    style = style or ("plain" if local else "varied")
     per_request = PER_LOCAL_REQUEST if local else PER_REQUEST
     prompter = Prompter(chosen, load_style(style), per_request, "list" if local else "json", seed)
     settings = JobSettings(

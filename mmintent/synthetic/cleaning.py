@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import regex
@@ -10,6 +10,7 @@ import regex
 from mmintent.language.text import clean_text, is_question, text_key
 
 MAX_CHARACTERS = 500
+HELD_OUT_COPY = "copy of a validation or test text"
 PROMPTED_WITH_HELD_OUT = "prompted with a text that is now held out"
 # In a shorter text, one word more is often another thing to say.
 NEAR_DUPLICATE_WORDS = 7
@@ -57,21 +58,34 @@ class Pool:
         # By label, then by `text_key`, in order of arrival.
         self.kept: dict[str, dict[str, KeptRow]] = defaultdict(dict)
         self.dropped: Counter[str] = Counter()
+        # Called with each row that `add` drops, and the reason.
+        self.on_drop: Callable[[KeptRow, str], None] = lambda row, reason: None
 
     def add(self, text: str, label: str, origin: dict[str, str]) -> bool:
         text = clean_text(text)
         key = text_key(text)
         reason = self._fault(text, key, label) or self._repetition(text, key, label)
         if reason:
-            self.dropped[reason] += 1
+            self._drop(KeptRow(text, label, origin), reason)
         else:
             self.kept[label][key] = KeptRow(text, label, origin)
         return not reason
+
+    def add_reviewed(self, text: str, label: str, origin: dict[str, str]) -> None:
+        """Whoever accepted a row outranks every rule but the one against held-out texts."""
+        if (key := text_key(text)) in self._held_out:
+            self.dropped[HELD_OUT_COPY] += 1
+        else:
+            self.kept[label][key] = KeptRow(text, label, origin)
 
     def withdraw(self, text: str, label: str, reason: str) -> None:
         """Takes back a text that was just added. Its copies and near copies stay out too."""
         del self.kept[label][text_key(text)]
         self.dropped[reason] += 1
+
+    def _drop(self, row: KeptRow, reason: str) -> None:
+        self.dropped[reason] += 1
+        self.on_drop(row, reason)
 
     def _fault(self, text: str, key: str, label: str) -> str | None:
         if len(text) > MAX_CHARACTERS:
@@ -81,7 +95,7 @@ class Pool:
         if _CHATTER.search(text):
             return "chatter"
         if key in self._held_out:
-            return "copy of a validation or test text"
+            return HELD_OUT_COPY
         real = self._real.get(key, {})
         is_copy = real and (is_question(text) in real or label in real.values())
         return "copy of a real example" if is_copy else None
@@ -100,8 +114,8 @@ class Pool:
             return "duplicate"
         # Nothing says which label is right, so the copy that was kept goes too.
         self._contested.add(wording)
-        if self.kept[first_label].pop(key, None):
-            self.dropped["under two labels"] += 1
+        if first := self.kept[first_label].pop(key, None):
+            self._drop(first, "under two labels")
         return "under two labels"
 
     def _is_near_duplicate(self, text: str, key: str, label: str) -> bool:

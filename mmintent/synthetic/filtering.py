@@ -10,19 +10,22 @@ import numpy as np
 from mmintent.errors import UserError, list_briefly
 from mmintent.files import atomic
 from mmintent.files.digests import short_digest
-from mmintent.files.tables import read_table
+from mmintent.files.tables import Record, read_table
 from mmintent.language import probe
 from mmintent.language.text import clean_text, name_key, text_key
 from mmintent.runtime.console import notice
 from mmintent.store import utterances
 from mmintent.store.corpus import Corpus, open_corpus
-from mmintent.store.utterances import Provenance
+from mmintent.store.corrections import Corrections, Entry, synthetic_key
+from mmintent.store.utterances import Provenance, read_provenance
 from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, KeptRow, Pool
 from mmintent.synthetic.replies import unquoted
 from mmintent.synthetic.tracing import trace_demonstrations
 
 COLUMNS = {"text": ["text", "utterance"], "label": ["label", "intent"]}
 ORIGIN_COLUMNS = {"model": ["model"], "prompt": ["prompt"]}
+# Among a row's origin: who accepted it in review.
+REVIEWED = "reviewed"
 # The probe is a weak judge, so a label is doubted only when the probe ranks it below this share
 # of all labels, not whenever it prefers another.
 PLAUSIBLE_SHARE = 0.25
@@ -123,6 +126,8 @@ def clean_table(
     else:
         optional = ORIGIN_COLUMNS | ({"label": COLUMNS["label"]} if names else {})
         records = read_table(path, {"text": COLUMNS["text"]}, optional)
+    decisions = Corrections(corpus.name).decisions("synthetic")
+    records += _restored_records(path, records, decisions)
     prompts = trace_demonstrations(path, records)
     leaky = {
         shown
@@ -137,7 +142,16 @@ def clean_table(
         ):
             origin = {column: record[column] for column in ORIGIN_COLUMNS if record[column]}
             text = unquoted(clean_text(record["text"])) if has_quotes else record["text"]
-            pool.add(text, label, origin)
+            entry = decisions.get(synthetic_key(text)) if decisions else None
+            if entry is None:
+                pool.add(text, label, origin)
+            elif entry.action == "drop":
+                pool.dropped["dropped in review"] += 1
+            else:
+                label = names.get(name_key(entry.label), label)
+                pool.add_reviewed(
+                    entry.text or entry.source_text, label, origin | {REVIEWED: entry.by}
+                )
         else:
             unknown[record["label"]] += 1
     if unknown:
@@ -156,6 +170,7 @@ def clean_table(
         scores = _probe_scores(rows, corpus, train_rows)
         rank = (scores > scores[np.arange(len(rows)), targets, None]).sum(1)
         plausible = rank < max(1, PLAUSIBLE_SHARE * scores.shape[1])
+        plausible |= [REVIEWED in row.origin for row in rows]
         pool.dropped["doubtful label"] = int((~plausible).sum())
         rows, targets = [rows[at] for at in np.flatnonzero(plausible)], targets[plausible]
     dropped = dict((+pool.dropped).most_common())
@@ -164,6 +179,26 @@ def clean_table(
         mend = " Run augment again, with this corpus for its demonstrations." if leaky else ""
         raise UserError(f"{path}: no row is left after cleaning ({reasons}).{mend}")
     return Cleaned(rows, targets, dropped, frozenset().union(*set(prompts) - leaky))
+
+
+def _restored_records(
+    path: Path, records: list[Record], decisions: dict[str, Entry]
+) -> list[Record]:
+    """Rows that `augment` left out of this file, and that were accepted in review."""
+    provenance = read_provenance(path) if decisions else None
+    if provenance is None:
+        return []
+    present = {synthetic_key(record["text"]) for record in records}
+    return [
+        Record(
+            str(path), {"text": entry.source_text, "label": entry.source_label, "prompt": prompt}
+        )
+        for key, entry in decisions.items()
+        if entry.action == "keep"
+        and key not in present
+        and "dropped_for" in entry.details
+        and f":{provenance.job}:" in (prompt := entry.details.get("prompt", ""))
+    ]
 
 
 def _probe_scores(rows: list[KeptRow], corpus: Corpus, train_rows: np.ndarray) -> np.ndarray:

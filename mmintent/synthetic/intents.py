@@ -186,7 +186,7 @@ def _with_corpus(
             by_class[targets[at]].setdefault(mark, texts[at])
     hidden = corpus.held_out_marks | corpus.marks_outside(visible)
 
-    intents, indices = [], labels.indices()
+    intents, indices = [], corpus.label_indices()
     for intent in described.intents:
         if (index := indices.get(name_key(intent.name))) is None:
             hint = suggest(intent.name, labels.names)

@@ -32,8 +32,16 @@ class KnownModel:
 @dataclass(frozen=True)
 class Catalogue:
     default: str
-    default_local: str
+    local: dict[str, float]
     models: dict[str, KnownModel]
+
+    @property
+    def default_local(self) -> str:
+        """By all of the memory and not by what is free, so that a job goes on with one model."""
+        import psutil
+
+        gigabytes = psutil.virtual_memory().total / 1e9
+        return next(name for name, needed in self.local.items() if gigabytes >= needed)
 
 
 def load_catalogue() -> Catalogue:

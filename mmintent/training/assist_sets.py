@@ -9,12 +9,13 @@ import numpy as np
 from mmintent.config import Config
 from mmintent.errors import UserError, list_briefly
 from mmintent.files import downloads
+from mmintent.files.digests import short_digest
 from mmintent.language.text import name_key, words_key
 from mmintent.runtime.console import notice
 from mmintent.store import utterances
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT
-from mmintent.synthetic.filtering import clean_table
+from mmintent.synthetic.filtering import REVIEWED, clean_table
 
 KEYWORDS = ("none", "augment", "published")
 CORPUS_PREFIX = "corpus:"
@@ -32,6 +33,13 @@ class AssistSet:
     demonstrations: frozenset[str] = frozenset()
     # Rows behind its prompts that the run does not train on.
     unseen_demonstrations: int = 0
+    # The texts whose labels were accepted in review.
+    reviewed: frozenset[str] = frozenset()
+
+    @property
+    def digest(self) -> str:
+        rows = [self.texts, self.labels]
+        return short_digest([*rows, sorted(self.reviewed)] if self.reviewed else rows)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -122,7 +130,8 @@ def _from_table(path: Path, config: Config, corpus: Corpus, train_rows: np.ndarr
             "so the scores may flatter it."
         )
     texts, labels = [row.text for row in cleaned.rows], [row.label for row in cleaned.rows]
-    return AssistSet(texts, labels, cleaned.dropped, cleaned.demonstrations, unseen)
+    reviewed = frozenset(row.text for row in cleaned.rows if REVIEWED in row.origin)
+    return AssistSet(texts, labels, cleaned.dropped, cleaned.demonstrations, unseen, reviewed)
 
 
 def _other_corpus(name: str, corpus: Corpus, needs_labels: bool) -> Corpus:

@@ -39,7 +39,7 @@ def refuse_telling_gaps(corpus: Corpus, features: dict[str, FeatureSet]) -> None
     if not (features and corpus.labels.names):
         return
     labels = np.array(corpus.column("label"))
-    keys = list(zip(corpus.column("id"), corpus.column("text"), strict=True))
+    keys = corpus.feature_keys()
     for modality, found in features.items():
         rows = map(found.rows.get, keys)
         # A clip that is silent, say, may well be so at prediction too. A missing file is not.

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import regex
 
 from mmintent.batches.utterances import Utterances
 from mmintent.config import Config, as_plain, flatten
@@ -18,11 +17,11 @@ from mmintent.files.typed import load_dataclass
 from mmintent.files.yaml_files import read_yaml
 from mmintent.models.examples import Examples
 from mmintent.models.registry import resolve_method
+from mmintent.models.reuse import reuse_frozen_layers, text_vectors
 from mmintent.models.text_encoder import (
     TextEncoder,
     is_sentence_encoder,
-    load_tokenizer,
-    unreadable_share,
+    likely_languages,
 )
 from mmintent.runtime import workspace
 from mmintent.runtime.pretrained import resolve_model_path, weights_digest
@@ -31,13 +30,9 @@ from mmintent.stats.sampling import stratified_subset
 from mmintent.store.corpus import Corpus
 from mmintent.store.run import Choice
 from mmintent.training.label_rows import label_rows
-from mmintent.training.reuse import reuse_frozen_layers, text_vectors
 
 CANDIDATES = workspace.RECIPES / "candidates.yaml"
 JUDGED_ROWS = 1500
-# The share of its words that English text has whole in an English vocabulary.
-WHOLE_WORDS_IN_ENGLISH = 0.7
-UNREADABLE_IN_LATIN_SCRIPT = 0.05
 # A sentence encoder is taken at once if, give or take a standard error, it gets this share of the
 # way from guessing to no mistake.
 PLAINLY_BY_TOPIC = 0.7
@@ -106,7 +101,7 @@ class _Chooser:
             if self.labels.names and is_sentence_encoder(self.config.text.encoder):
                 return self._judge("sentence", "english").config, "it is a sentence encoder."
             return self.config, "it was named."
-        languages = self._languages()
+        languages = likely_languages(self.kinds["sentence"]["encoders.english"], self.judged.texts)
         if not self.labels.names:
             return self._of_kind("cloze", languages[-1]), "the labels are scores."
         sentences = {language: self._judge("sentence", language) for language in languages}
@@ -123,18 +118,6 @@ class _Chooser:
         reason += f"the intents differ {'by topic' if is_by_topic else 'by more than topic'} "
         reason += f"(frozen, on {len(self.judged):,} train rows: {', '.join(map(str, judged))})."
         return (sentence if is_by_topic else judged[-1]).config, reason
-
-    def _languages(self) -> list[str]:
-        """Those whose encoders are worth trying. The last is the likelier."""
-        tokenizer = load_tokenizer(self.kinds["sentence"]["encoders.english"])
-        if unreadable_share(tokenizer, self.judged.texts) > UNREADABLE_IN_LATIN_SCRIPT:
-            return ["multilingual"]
-        words = regex.findall(r"\p{L}{3,}", " ".join(self.judged.texts).lower())
-        vocabulary = tokenizer.get_vocab()
-        is_english = sum(word in vocabulary for word in words) >= WHOLE_WORDS_IN_ENGLISH * len(
-            words
-        )
-        return ["english"] if is_english else ["english", "multilingual"]
 
     def _of_kind(self, kind: str, language: str) -> Config:
         settings = {k: v for k, v in self.kinds[kind].items() if not k.startswith("encoders.")}

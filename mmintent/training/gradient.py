@@ -8,23 +8,24 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors.torch import load_model
-from scipy.special import softmax
 
 from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
 from mmintent.errors import UserError
 from mmintent.files import atomic
-from mmintent.inference.decisions import fit_temperature
+from mmintent.inference.calibration import fit_temperature
 from mmintent.models.examples import Examples
 from mmintent.models.interface import Method, Problem
 from mmintent.models.methods import text as text_method
 from mmintent.models.neural import NeuralClassifier, build_model
 from mmintent.models.registry import model_class
+from mmintent.models.reuse import reuse_frozen_layers
 from mmintent.models.text_encoder import TextEncoder, unreadable_share
 from mmintent.runtime.console import is_main_process, notice
 from mmintent.runtime.devices import enough_memory
 from mmintent.runtime.pretrained import weights_digest
 from mmintent.schema import Labels
+from mmintent.stats.probabilities import softmax
 from mmintent.store import run as stored
 from mmintent.training.assist import assist, keep_head
 from mmintent.training.assist_sets import AssistSet
@@ -33,7 +34,6 @@ from mmintent.training.learner import Fit
 from mmintent.training.loop import Loop, best_epoch, shared_logits, start_from_sample
 from mmintent.training.mixing import Lesson, MixedSet, as_probabilities
 from mmintent.training.processes import on_first, state
-from mmintent.training.reuse import reuse_frozen_layers
 from mmintent.training.tracking import epoch_logger
 from mmintent.training.trials import WITHOUT, judge, modes_to_try
 
@@ -62,7 +62,9 @@ class GradientLearner:
             self.all_tokens += Examples.of(Utterances(mixed.texts), self.encoder).tokens
         widths = {name: track.frames[0].shape[1] for name, track in self.train.media.items()}
         self.problem = Problem(labels, widths)
-        self.counts = {"text_cut": sum(part.texts_cut for part in examples.values())}
+        self.counts = {
+            "text_cut": sum(sum(self.encoder.reader.are_cut(s.texts)) for s in splits.values())
+        }
         if cut := self.counts["text_cut"]:
             notice(f"{cut:,} texts are cut to text.max_tokens={self.encoder.max_tokens}.")
         self.digests = {"text.encoder": weights_digest(self.encoder)}
@@ -146,9 +148,7 @@ class GradientLearner:
             teacher = self._stored_trial(seed_folder / stored.TRIALS / WITHOUT)
             validation = teacher.logits(self.splits["validation"])
             temperature = fit_temperature(validation, self.validation.targets)
-            mixed = mixed.taught_by(
-                softmax(teacher.logits(Utterances(mixed.texts)) / temperature, 1)
-            )
+            mixed = mixed.taught_by(softmax(teacher.logits(Utterances(mixed.texts)) / temperature))
         return mixed.lesson(mode)
 
     def _fit_on_train(self, seed: int, folder: Path, title: str, lesson: Lesson | None) -> Fit:

@@ -7,9 +7,9 @@ import torch.nn.functional as F
 from mmintent.models.cosine_head import CosineHead
 from mmintent.models.examples import Examples
 from mmintent.models.interface import Method
+from mmintent.models.reuse import text_vectors
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.stats.sampling import first_of_each
-from mmintent.training.reuse import text_vectors
 
 ROWS_FOR_A_MEAN = 20
 # The kernel's cost grows with the cube of this.

@@ -35,6 +35,8 @@ class MixedSet:
     classes: np.ndarray
     # (rows, outputs): what the teachers say, if there are any.
     taught: np.ndarray | None
+    # The texts whose labels were accepted in review, which no teacher overrules.
+    reviewed: frozenset[str] = frozenset()
 
     @property
     def has_labels(self) -> bool:
@@ -53,7 +55,8 @@ class MixedSet:
             rows = np.flatnonzero(is_labelled)
             return Lesson(Utterances(self.texts, targets=self.classes).take(rows), own[rows])
         assert self.taught is not None
-        trust = (0.5 if mode == "both" else 0) * is_labelled[:, None]
+        is_reviewed = [text in self.reviewed for text in self.texts]
+        trust = (np.where(is_reviewed, 1, 0.5 if mode == "both" else 0) * is_labelled)[:, None]
         blend = (trust * own + (1 - trust) * self.taught).astype(np.float32)
         return Lesson(Utterances(self.texts, targets=blend.argmax(1)), blend)
 
@@ -71,7 +74,7 @@ def make_mixed_set(
     rows = np.sort(np.random.default_rng(0).permutation(len(found.texts))[: config.assist.max_rows])
     texts, indices = [found.texts[at] for at in rows], corpus.label_indices()
     classes = np.array([indices.get(name_key(found.labels[at]), UNLABELLED) for at in rows])
-    mixed = MixedSet(corpus.labels, texts, classes, None)
+    mixed = MixedSet(corpus.labels, texts, classes, None, found.reviewed)
     if teachers:
         return mixed.taught_by(on_first(lambda: label_with(teachers, texts, corpus)))
     if not mixed.has_labels and (config.assist.mode != "auto" or config.media):

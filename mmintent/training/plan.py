@@ -117,13 +117,13 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
     infos = {modality: found.info for modality, found in features.items()}
     digests: dict[str, Any] = learner.digests | {
         "corpus": corpus.manifest.fingerprint,
-        "assist.data": assist_set and short_digest([assist_set.texts, assist_set.labels]),
+        "assist.data": assist_set and assist_set.digest,
         **{f"{name}.features": info.identity for name, info in infos.items()},
     }
     if teachers:
-        digests["assist.teacher"] = [teacher.digest for teacher in teachers]
+        digests["assist.teacher"] = [teacher.run.digest for teacher in teachers]
     if related:
-        digests["assist.related"] = short_digest([related.texts, related.labels])
+        digests["assist.related"] = related.digest
     if corpus.manifest.draws_by_id and config.train.fraction < 1:
         digests["how train.fraction is drawn"] = "by id"
     if config.train.descriptions != "none":
@@ -149,6 +149,8 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
         corpus.manifest.edition,
         list(compress(splits["test"].ids, is_copy)),
         choice,
+        corpus.corrected.lines,
+        corpus.corrected.counts,
     )
     return Plan(config, manifest, splits, learner, learned)
 

@@ -37,7 +37,9 @@ def claim_folder(folder: Path, plan: Plan) -> Run:
             )
         if finished:
             kept = replace(plan.manifest, versions=before.versions, edition=before.edition)
-            run = replace(run, manifest=replace(kept, choice=before.choice))
+            run = replace(
+                run, manifest=replace(kept, choice=before.choice, reviewed=before.reviewed)
+            )
     elif folder.is_file() or any(folder.glob("[!.]*")):
         raise UserError(f"{folder} holds something other than a run. Choose another --out.")
     seeds = tuple(sorted({*plan.config.seeds, *finished}))

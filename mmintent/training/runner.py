@@ -7,16 +7,14 @@ import numpy as np
 
 from mmintent.batches.utterances import Utterances
 from mmintent.files.recipes import Overrides, Seeds, departures, flat_overrides, load_recipe
-from mmintent.inference.decisions import (
-    decide,
+from mmintent.inference.calibration import (
     fit_decline_limit,
     fit_shared_threshold,
     fit_temperature,
     fit_thresholds,
     fit_weighted_threshold,
-    label_of,
-    score,
 )
+from mmintent.inference.decisions import decide, label_of, score
 from mmintent.inference.trained import TrainedModel
 from mmintent.runtime.console import is_main_process, notice
 from mmintent.schema import Labels

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax
 
-from mmintent.inference.decisions import fit_temperature, merit, score
+from mmintent.inference.calibration import fit_temperature
+from mmintent.inference.decisions import merit, score
 from mmintent.schema import Labels
 from mmintent.training.mixing import MixedSet
 

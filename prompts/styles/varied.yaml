@@ -1,5 +1,5 @@
-# The default. Every request shows other demonstrations and asks for another speaker, mood and
-# manner, against repetition. It gives the real lengths and the nearest intents, against drift.
+# The default for a server. Every request shows other demonstrations and asks for another speaker,
+# mood and manner, against repetition. It gives the real lengths and nearest intents, against drift.
 demonstrations: 20
 rotate: true
 priming:

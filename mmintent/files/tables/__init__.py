@@ -2,7 +2,14 @@
 
 from mmintent.files.tables.headers import Headings, MissingColumns, MissingHeader
 from mmintent.files.tables.in_memory import InMemory, is_in_memory
-from mmintent.files.tables.reading import SUFFIXES, Record, Table, format_of, read_table
+from mmintent.files.tables.reading import (
+    SUFFIXES,
+    Record,
+    Table,
+    format_of,
+    read_table,
+    stream_table,
+)
 from mmintent.files.tables.text_files import WrongEncoding
 
 __all__ = [
@@ -17,4 +24,5 @@ __all__ = [
     "format_of",
     "is_in_memory",
     "read_table",
+    "stream_table",
 ]

@@ -1,64 +1,75 @@
 """CSV, TSV and their kin."""
 
 import csv
-import io
 import re
+from collections import deque
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from mmintent.errors import UserError
-from mmintent.files.tables import headers, limits
+from mmintent.files.tables import headers
 from mmintent.files.tables.headers import Headings, NumberedRows
-from mmintent.files.tables.text_files import without_code_fence
+from mmintent.files.tables.text_files import Lines, check_line_count
 
 SEPARATORS = "\t,;|"
 
 
-def delimited_rows(path: Path, text: str, required: Headings) -> NumberedRows:
-    limits.check_length(path, text.count("\n") - headers.SEARCH_ROWS)
-    lines = io.StringIO(without_code_fence(text)).readlines()
-    for start, line in enumerate(lines[: headers.SEARCH_ROWS]):
+def delimited_rows(path: Path, lines: Lines, required: Headings) -> NumberedRows:
+    check_line_count(path, lines)
+    top = list(islice(lines(), headers.SEARCH_ROWS))
+    for start, line in enumerate(top):
         for separator in SEPARATORS:
             cells = csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)
             if headers.is_header(next(cells), required):
-                return _split_cells(path, lines[start:], start, separator)
-    top = [re.split(f"[{SEPARATORS}]", line[:1000]) for line in lines[: headers.SEARCH_ROWS]]
-    raise headers.no_header(path, required, top)
+                split = partial(_split_cells, path, lines, start, separator)
+                # Many tools write TSV with no quoting at all, so a quotation mark is only text.
+                return split(quoted=separator != "\t" or _quotes_are_paired(split(quoted=True)))
+    raise headers.no_header(
+        path, required, [re.split(f"[{SEPARATORS}]", line[:1000]) for line in top]
+    )
+
+
+class _StrayQuote(UserError):
+    pass
+
+
+def _quotes_are_paired(rows: NumberedRows) -> bool:
+    try:
+        deque(rows, maxlen=0)
+    except _StrayQuote:
+        return False
+    return True
 
 
 def _split_cells(
-    path: Path, lines: list[str], skipped: int, separator: str, quoted: bool = True
+    path: Path, lines: Lines, skipped: int, separator: str, quoted: bool
 ) -> NumberedRows:
     reader = csv.reader(
-        lines,
+        islice(lines(), skipped, None),
         delimiter=separator,
         skipinitialspace=True,
         strict=True,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
     )
-    rows: list[tuple[int, list[str]]] = []
-    number = skipped + 1
+    number, width = skipped + 1, None
     try:
         for cells in reader:
-            rows.append((number, cells))
             if skipped + reader.line_num > number and _swallowed_a_row(cells, separator):
                 raise csv.Error
+            width = width or len(cells)
+            if len(cells) > width and any(cell.strip() for cell in cells[width:]):
+                raise UserError(
+                    f"{path}, row {number}: {len(cells)} cells under {width} columns. "
+                    f"Put a text that contains {separator!r} in double quotes."
+                )
+            yield number, cells
             number = skipped + reader.line_num + 1
     except csv.Error:
-        if separator == "\t" and quoted:
-            # Many tools write TSV with no quoting at all, so a quotation mark is only text.
-            return _split_cells(path, lines, skipped, separator, quoted=False)
-        raise UserError(
+        raise _StrayQuote(
             f"{path}, row {number}: a quotation mark opens a cell and does not close it at its end,"
             ' or the cell is too long. Put the cell in quotes and double those inside it ("").'
         ) from None
-    width = len(rows[0][1])
-    for number, cells in rows:
-        if len(cells) > width and any(cell.strip() for cell in cells[width:]):
-            raise UserError(
-                f"{path}, row {number}: {len(cells)} cells under {width} columns. "
-                f"Put a text that contains {separator!r} in double quotes."
-            )
-    return rows
 
 
 def _swallowed_a_row(cells: list[str], separator: str) -> bool:

@@ -28,11 +28,13 @@ def is_header(row: Iterable[Any], required: Headings) -> bool:
 
 
 def wanted_headings(
-    table: object, found: Sequence[Any], required: Headings, wanted: Headings
+    table: object, found: Sequence[Any], required: Headings, wanted: Headings | None
 ) -> list[Any]:
-    """For a format that names its columns: those of `found` that are worth reading."""
+    """For a format that names its columns: those of `found` that are `wanted`, or all for None."""
     if not is_header(found, required):
         raise _missing_columns(table, required, found)
+    if wanted is None:
+        return list(found)
     keys = {name_key(name) for names in wanted.values() for name in names}
     return [name for name in found if name_key(str(name)) in keys]
 

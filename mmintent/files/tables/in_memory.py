@@ -32,13 +32,13 @@ def is_in_memory(value: Any) -> bool:
     return any(_is_a(value, *kind) for kind in kinds)
 
 
-def in_memory_rows(table: InMemory, required: Headings, wanted: Headings) -> NumberedRows:
+def in_memory_rows(table: InMemory, required: Headings, wanted: Headings | None) -> NumberedRows:
     data = table.data
     limits.check_length(table, len(data))
     if not _is_a(data, "pandas", "DataFrame"):
         used = headers.wanted_headings(table, data.column_names, required, wanted)
         cells = data.select_columns(used).with_format("arrow")[:]
-        return arrow_rows(cells, data.features.to_dict(), first_number=0)
+        return arrow_rows(used, [cells], data.features.to_dict(), first_number=0)
     index = data.index.tolist()
     if data.index.name is not None and data.index.name not in data.columns:
         data = data.reset_index()

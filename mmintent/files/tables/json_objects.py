@@ -1,6 +1,5 @@
 """JSON objects: one on each line, or all in one array."""
 
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -10,28 +9,41 @@ from typing import Any
 from mmintent.errors import UserError
 from mmintent.files.tables import headers, limits
 from mmintent.files.tables.headers import Headings, NumberedRows
-from mmintent.files.tables.text_files import without_code_fence
+from mmintent.files.tables.text_files import Lines, check_line_count
 from mmintent.language.text import name_key
 
 _ARRAY_START = re.compile(r"\s*\[\s*")
 _AFTER_ITEM = re.compile(r"\s*,?\s*")
 
 
-def json_rows(path: Path, text: str, required: Headings, wanted: Headings) -> NumberedRows:
-    objects, text = [], without_code_fence(text)
-    for number, value in _array(path, text) if _ARRAY_START.match(text) else _lines(path, text):
+def json_rows(
+    path: Path, lines: Lines, required: Headings, wanted: Headings | None
+) -> NumberedRows:
+    """Read twice, since any object can bring a new column."""
+    spellings: dict[str, str] = {}
+    for count, (_, fields) in enumerate(_objects(path, lines), start=1):
+        limits.check_length(path, count)
+        for key in fields:
+            spellings.setdefault(name_key(key), key)
+    header = headers.wanted_headings(path, list(spellings.values()), required, wanted)
+    yield 0, header
+    keys = list(map(name_key, header))
+    for number, fields in _objects(path, lines):
+        cells = {name_key(key): cell for key, cell in fields.items()}
+        yield number, [cells.get(key) for key in keys]
+
+
+def _objects(path: Path, lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:
+    is_array = _ARRAY_START.match(next(filter(str.strip, lines()), ""))
+    for number, value in _array(path, "".join(lines())) if is_array else _lines(path, lines):
         if not isinstance(value, dict):
             raise _not_an_object(path, number)
-        objects.append((number, {name_key(key): cell for key, cell in value.items()}))
-        limits.check_length(path, len(objects))
-    found = list(dict.fromkeys(key for _, fields in objects for key in fields))
-    header = headers.wanted_headings(path, found, required, wanted)
-    return [(0, header), *((n, [fields.get(key) for key in header]) for n, fields in objects)]
+        yield number, value
 
 
-def _lines(path: Path, text: str) -> Iterator[tuple[int, Any]]:
-    limits.check_length(path, text.count("\n") - headers.SEARCH_ROWS)
-    for number, line in enumerate(io.StringIO(text), start=1):
+def _lines(path: Path, lines: Lines) -> Iterator[tuple[int, Any]]:
+    check_line_count(path, lines)
+    for number, line in enumerate(lines(), start=1):
         if not line.isspace():
             try:
                 yield number, json.loads(line)

@@ -9,10 +9,10 @@ from mmintent.errors import UserError
 from mmintent.files.tables import headers, limits
 from mmintent.files.tables.headers import Headings, NumberedRows
 
-BATCH_ROWS = 256
+BATCH_ROWS, READ_ROWS = 256, 8192
 
 
-def parquet_rows(path: Path, required: Headings, wanted: Headings) -> NumberedRows:
+def parquet_rows(path: Path, required: Headings, wanted: Headings | None) -> NumberedRows:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -22,21 +22,26 @@ def parquet_rows(path: Path, required: Headings, wanted: Headings) -> NumberedRo
         used = headers.wanted_headings(path, file.schema_arrow.names, required, wanted)
         # A value that repeats is stored once, so the size is known only by unpacking.
         limits.check_size(path, _unpacked_size(file.iter_batches(BATCH_ROWS, columns=used)))
-        table = file.read(used)
+        described = json.loads((file.schema_arrow.metadata or {}).get(b"huggingface", b"{}"))
+        features = described.get("info", {}).get("features", {})
+        yield from arrow_rows(used, file.iter_batches(READ_ROWS, columns=used), features, 1)
     except pa.ArrowException as error:
         raise UserError(f"{path} is not a whole Parquet file: {error}") from None
-    described = json.loads((table.schema.metadata or {}).get(b"huggingface", b"{}"))
-    return arrow_rows(table, described.get("info", {}).get("features", {}), first_number=1)
 
 
-def arrow_rows(table: Any, features: dict[str, Any], first_number: int) -> NumberedRows:
+def arrow_rows(
+    header: list[str], batches: Iterable[Any], features: dict[str, Any], first_number: int
+) -> NumberedRows:
     """`datasets` keeps a ClassLabel as numbers, and its names among the `features`."""
-    columns = table.to_pydict()
-    for column, feature in features.items():
-        if isinstance(feature, dict) and "names" in feature and column in columns:
-            names = dict(enumerate(feature["names"]))
-            columns[column] = [names.get(index) for index in columns[column]]
-    return [(0, list(columns)), *enumerate(zip(*columns.values(), strict=True), first_number)]
+    yield 0, header
+    for batch in batches:
+        columns = batch.to_pydict()
+        for column, feature in features.items():
+            if isinstance(feature, dict) and "names" in feature and column in columns:
+                names = dict(enumerate(feature["names"]))
+                columns[column] = [names.get(index) for index in columns[column]]
+        yield from enumerate(zip(*map(columns.__getitem__, header), strict=True), first_number)
+        first_number += len(batch)
 
 
 def _unpacked_size(batches: Iterable[Any]) -> int:

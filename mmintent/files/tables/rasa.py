@@ -19,7 +19,7 @@ def is_rasa(content: dict[str, Any]) -> bool:
     return isinstance(content.get("nlu"), list)
 
 
-def rasa_rows(path: Path, required: Headings, wanted: Headings) -> NumberedRows:
+def rasa_rows(path: Path, required: Headings, wanted: Headings | None) -> NumberedRows:
     content = read_yaml(path)
     if not is_rasa(content):
         raise UserError(f"{path} has no `nlu:` list. The only YAML that holds rows is Rasa's.")

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from mmintent.files.tables.json_objects import json_rows
 from mmintent.files.tables.parquet import parquet_rows
 from mmintent.files.tables.rasa import rasa_rows
 from mmintent.files.tables.sheets import sheet_rows
-from mmintent.files.tables.text_files import read_text
+from mmintent.files.tables.text_files import text_lines
 from mmintent.language.text import name_key
 
 FORMATS = {
@@ -74,17 +74,35 @@ def read_table(
     A row with nothing in the wanted columns is skipped. With `keep_blank`, only a line of a text
     file or a sheet with nothing at all on it is.
     """
+    found = stream_table(table, required, optional, encoding=encoding, keep_blank=keep_blank)[1]
+    records = [record for record, _ in found]
+    if not records:
+        raise UserError(f"{table} has a header and no rows.")
+    return records
+
+
+def stream_table(
+    table: Table,
+    required: Headings,
+    optional: Headings | None = None,
+    *,
+    encoding: str | None = None,
+    keep_blank: bool = False,
+    all_columns: bool = False,
+) -> tuple[Sequence[Any], Iterator[tuple[Record, Sequence[Any]]]]:
+    """As `read_table`, a row at a time: the header, and each record with the cells under that.
+
+    Without `all_columns`, a format that names its columns gives only the wanted ones. A sheet and
+    a JSON array are read whole all the same.
+    """
     wanted = {**required, **(optional or {})}
     kind = "memory" if isinstance(table, InMemory) else _checked_format(table)
     if encoding and kind not in TEXT_FORMATS:
         raise UserError(f"--encoding is for CSV, TSV and JSON, and has no effect on {table}.")
-    rows = _numbered_rows(table, kind, required, wanted, encoding)
-    found = _records(table, rows, wanted, keep_blank, is_grid=kind in ("delimited", "sheet"))
-    records = list(islice(found, limits.MAX_ROWS + 1))
-    limits.check_length(table, len(records))
-    if not records:
-        raise UserError(f"{table} has a header and no rows.")
-    return records
+    rows = iter(_numbered_rows(table, kind, required, None if all_columns else wanted, encoding))
+    header = next(rows)[1]
+    is_grid = kind in ("delimited", "sheet")
+    return header, _records(table, header, rows, wanted, keep_blank, is_grid)
 
 
 def _checked_format(path: Path) -> str:
@@ -102,7 +120,7 @@ def _checked_format(path: Path) -> str:
 
 
 def _numbered_rows(
-    table: Table, kind: str, required: Headings, wanted: Headings, encoding: str | None
+    table: Table, kind: str, required: Headings, wanted: Headings | None, encoding: str | None
 ) -> NumberedRows:
     if isinstance(table, InMemory):
         return in_memory_rows(table, required, wanted)
@@ -112,36 +130,42 @@ def _numbered_rows(
         return sheet_rows(table, required)
     if kind == "rasa":
         return rasa_rows(table, required, wanted)
+    lines = partial(text_lines, table, encoding)
     if kind == "json":
-        return json_rows(table, read_text(table, encoding), required, wanted)
-    return delimited_rows(table, read_text(table, encoding), required)
+        return json_rows(table, lines, required, wanted)
+    return delimited_rows(table, lines, required)
 
 
 def _records(
-    table: Table, rows: NumberedRows, wanted: Headings, keep_blank: bool, is_grid: bool
-) -> Iterator[Record]:
-    rows = iter(rows)
-    header = [name_key(_as_text(cell)) for cell in next(rows)[1]]
+    table: Table,
+    headings: Sequence[Any],
+    rows: NumberedRows,
+    wanted: Headings,
+    keep_blank: bool,
+    is_grid: bool,
+) -> Iterator[tuple[Record, Sequence[Any]]]:
+    header = [name_key(_as_text(cell)) for cell in headings]
     positions = _positions(table, header, wanted)
     prefix = f"{table}, {'index' if isinstance(table, InMemory) else 'row'} "
     # Tables joined with `cat` repeat their header. In one column, `text` is as likely a text.
     may_repeat_header = is_grid and sum(map(bool, header)) > 1
     # A label is quicker to rule out than a text, since few of them differ.
     telling = "label" if "label" in positions else next(iter(positions))
-    for number, row in rows:
+    for count, (number, row) in enumerate(rows, start=1):
+        limits.check_length(table, count)
         try:
             cells = {name: _as_text(row[at]) for name, at in positions.items() if at < len(row)}
         except TypeError as error:
             raise UserError(f"{prefix}{number}: {error}") from None
         if not any(cells.values()):
             if keep_blank and (not is_grid or any(map(_as_text, row))):
-                yield Record(f"{prefix}{number}", cells)
+                yield Record(f"{prefix}{number}", cells), row
         elif not (
             may_repeat_header
             and name_key(cells.get(telling, "")) == header[positions[telling]]
             and _repeats(header, row)
         ):
-            yield Record(f"{prefix}{number}", cells)
+            yield Record(f"{prefix}{number}", cells), row
 
 
 def _repeats(header: list[str], row: Sequence[Any]) -> bool:
@@ -171,5 +195,5 @@ def _as_text(cell: Any) -> str:
             f"a cell holds a {type(cell).__name__} where one value should be. "
             "A row takes one text, one label, and a path for each clip."
         )
-    # Spreadsheets keep every number as a float.
+    # pandas keeps whole numbers as floats where a cell is missing.
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)

@@ -35,7 +35,12 @@ def sheet_rows(path: Path, required: Headings) -> NumberedRows:
                 f"{path}: the sheet {name} is not read, since its {len(filled) - 1:,} rows have "
                 f"other headings: {found}. To use them, move them to the sheet {chosen}."
             )
-    return enumerate(sheets[chosen][start:], start=start + 1)
+    return enumerate(map(_with_whole_numbers, sheets[chosen][start:]), start=start + 1)
+
+
+def _with_whole_numbers(row: list[Any]) -> list[Any]:
+    """Spreadsheets keep every number as a float."""
+    return [int(c) if isinstance(c, float) and c.is_integer() else c for c in row]
 
 
 def _read_sheets(path: Path) -> dict[str, list[list[Any]]]:

@@ -1,0 +1,1 @@
+"""Takes a corpus or a trained model out of the workspace."""

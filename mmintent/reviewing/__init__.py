@@ -1,0 +1,1 @@
+"""Review: doubtful rows in order, and decisions about them that last."""
