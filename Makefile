@@ -35,7 +35,8 @@ test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 bench: $(READY)
-	for name in training latency extraction corpora cleaning generation busy_cpu few_shot; do \
+	for name in training latency extraction corpora cleaning generation local_generation busy_cpu few_shot \
+		review shipping; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.measure import SHARED, mmintent, run, scratch
+from benchmarks.measure import SHARED, mmintent, over_seeds, run, scratch
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 # The files of train, and those of test.
@@ -37,10 +37,6 @@ def prepare(folder: Path, case: str) -> Path:
         (folder / case / f"{split}.csv").write_bytes(content)
     mmintent("prepare", case, "--source", folder / case)
     return folder / case
-
-
-def over_seeds(values: list[float]) -> str:
-    return f"{100 * np.mean(values):.1f} ± {100 * np.std(values, ddof=1):.1f}"
 
 
 def accuracy(cases: list[str]) -> None:

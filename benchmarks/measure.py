@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import mean, stdev
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 
@@ -45,6 +46,10 @@ def run(*command: object) -> Measured:
 
 def mmintent(*arguments: object) -> Measured:
     return run(sys.executable, "-m", "mmintent", *arguments)
+
+
+def over_seeds(values: list[float]) -> str:
+    return f"{100 * mean(values):.1f} ± {100 * stdev(values):.1f}"
 
 
 def write_utterances(path: Path, rows: int, labels: list[str]) -> Path:

@@ -68,6 +68,7 @@ def readers_folder(prepared, home, encoder, server, monkeypatch):
         downloads, "PINS", write_table("pins.tsv", ["file", "path", "sha256"], pins)
     )
     monkeypatch.setenv("MMINTENT_MIRROR", prepared.parent.as_uri())
+    write_table("logs.csv", ["text"], [["so kind"], ["bravo"]])
     calls = [[f"{WORDS[n % 3]} {n}", WORDS[n % 3]] for n in range(60)]
     for name in ("calls.csv", "calls.tsv"):
         write_table(name, ["text", "label"], calls)

@@ -81,7 +81,9 @@ def test_cloze_context_a_kernel_and_declining_are_as_in_the_run(quick):
     mmintent.train("text/own", quick | {"text.context": 2, "model.head": "cosine"}, out="run")
     mmintent.export("run", "model")
     assert_same("run", "model", text=TEXTS, context=["BLUE", "one two"])
-    assert "oos" in {one.label for one in assert_same("run", "model", tolerance=1e-3, clips="t.csv")}
+    assert "oos" in {
+        one.label for one in assert_same("run", "model", tolerance=1e-3, clips="t.csv")
+    }
 
 
 @pytest.mark.parametrize("method", sorted(set(method_names()) - {"text"}))

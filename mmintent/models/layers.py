@@ -18,7 +18,12 @@ def masked_mean(steps: Steps) -> Tensor:
 
 def last_step(steps: Steps) -> Tensor:
     """(B, L, d) to each row's last real step, (B, d)."""
-    return steps.values.take_along_dim(steps.mask.sum(1)[:, None, None] - 1, dim=1).squeeze(1)
+    return steps_at(steps.values, steps.mask.sum(1)[:, None, None] - 1).squeeze(1)
+
+
+def steps_at(values: Tensor, places: Tensor) -> Tensor:
+    """(B, L, d) at (B, S, 1) places. `take_along_dim` would fix the sizes of an exported graph."""
+    return values.gather(1, places.expand(-1, -1, values.shape[2]))
 
 
 def in_32_bits(like: Tensor) -> AbstractContextManager:

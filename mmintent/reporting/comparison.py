@@ -257,5 +257,5 @@ def _name(entries: list[ReportedRun]) -> None:
 
 def _short(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return ",".join(map(str, value))
+        return ",".join(map(_short, value)) or "none"
     return Path(value).name if isinstance(value, str) else str(value)

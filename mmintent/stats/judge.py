@@ -16,7 +16,7 @@ LANDMARKS = 1500
 RIDGE = 0.3
 LIKELY = 5
 CALIBRATED_ROWS = 500
-SHARPNESSES = np.geomspace(3, 30, 12)
+SHARPNESSES = np.geomspace(2, 20, 12)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,6 @@ def _fit_sharpness(scores: np.ndarray, classes: np.ndarray) -> float:
     scores, classes = scores[::step], classes[::step]
 
     def likelihood(sharpness: float) -> float:
-        # Some labels are wrong, so no one row may count for too much.
-        return np.log(softmax(sharpness * scores)[np.arange(len(scores)), classes] + 1e-3).sum()
+        return np.log(softmax(sharpness * scores)[np.arange(len(scores)), classes] + 1e-12).sum()
 
     return float(max(SHARPNESSES.tolist(), key=likelihood))

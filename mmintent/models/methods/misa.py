@@ -10,7 +10,14 @@ from torch import Tensor, nn
 
 from mmintent.config import Count, Share, Weight
 from mmintent.models.interface import Batch, Method, Output, Problem, Steps
-from mmintent.models.layers import TransformerLayer, last_step, lstm_states, masked_mean, mlp
+from mmintent.models.layers import (
+    TransformerLayer,
+    last_step,
+    lstm_states,
+    masked_mean,
+    mlp,
+    steps_at,
+)
 from mmintent.models.text_encoder import TextEncoder
 
 MOMENTS = 5
@@ -119,9 +126,9 @@ class StackedBiLSTM(nn.Module):
         summaries = []
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
             ahead = lstm_states(forwards, values)
-            behind = lstm_states(backwards, values.take_along_dim(mirror, 1))
+            behind = lstm_states(backwards, steps_at(values, mirror))
             summaries += [self.summarise(Steps(states, mask)) for states in (ahead, behind)]
-            values = self.norm(torch.cat([ahead, behind.take_along_dim(mirror, 1)], dim=-1))
+            values = self.norm(torch.cat([ahead, steps_at(behind, mirror)], dim=-1))
         return torch.cat(summaries, dim=-1)
 
 

@@ -12,7 +12,14 @@ from torch import Tensor, nn
 from mmintent.config import Count, Positive, Share
 from mmintent.models.adaptation import AdaptationGate, SoftAlignment
 from mmintent.models.interface import Batch, Method, Output, Problem, Steps
-from mmintent.models.layers import PreNormTransformer, cosine_matrix, last_step, masked_mean, mlp
+from mmintent.models.layers import (
+    PreNormTransformer,
+    cosine_matrix,
+    last_step,
+    masked_mean,
+    mlp,
+    steps_at,
+)
 from mmintent.models.text_encoder import TextEncoder
 
 
@@ -63,7 +70,7 @@ class Model(Method):
 
     def forward(self, batch: Batch) -> Output:
         words = batch.tokens.through(self.text.embed)
-        prompt = self.prompt(batch.media, len(words.values))
+        prompt = self.prompt(batch.media, words.values.shape[0])
         aligned = self.gate.aligned(batch.media)
 
         def encode(last_token: Tensor) -> tuple[Steps, Tensor]:
@@ -72,7 +79,7 @@ class Model(Method):
             states, _ = self.text(Steps(self.gate(joined.values, aligned), joined.mask))
             return states, last_step(states)
 
-        states, z_mask = encode(self.mask_token.expand(len(prompt), -1))
+        states, z_mask = encode(self.mask_token.expand(prompt.shape[0], -1))
         logits = self.head(masked_mean(states))
         if batch.targets is None or not self.problem.labels.names:
             return Output(logits)
@@ -115,8 +122,10 @@ class ModalityAwarePrompt(nn.Module):
 def append(words: Steps, more: Tensor) -> Steps:
     """`more` goes straight after each row's real tokens, so its positions ignore the padding."""
     values, mask = (torch.cat(parts, dim=1) for parts in zip(words, Steps.whole(more), strict=True))
-    order = (~mask).int().argsort(dim=1, stable=True)
-    return Steps(values.take_along_dim(order.unsqueeze(-1), 1), mask.take_along_dim(order, 1))
+    # No two keys are equal, since ONNX has no stable sort.
+    places = torch.arange(mask.shape[1], device=mask.device)
+    order = torch.where(mask, places, places + mask.shape[1]).argsort(1)
+    return Steps(steps_at(values, order.unsqueeze(-1)), mask.gather(1, order))
 
 
 def nt_xent(first: Tensor, second: Tensor, temperature: float) -> Tensor:
