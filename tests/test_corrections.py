@@ -147,6 +147,14 @@ def test_an_old_sheet_takes_nothing_back(shop, encoder):
     assert [now()[key][1] for key in ("r3", "r4")] == ["red", "green"]
 
 
+def test_an_edit_can_be_taken_back_in_the_same_sheet(shop, encoder):
+    before = now()
+    correct(encoder, {"r3": {"label": "red"}, "r4": {"decision": "drop"}})
+    back = {"r3": {"label": "green"}, "r4": {"decision": ""}}
+    mmintent.review("own", apply=save_sheet([r | back.get(r["id"], {}) for r in read_sheet()]))
+    assert now() == before
+
+
 def test_a_sheet_as_a_spreadsheet_saves_it_and_with_rows_deleted(shop, encoder):
     mmintent.review("own", sheet="sheet.csv", encoder=encoder)
     [row] = [row for row in read_sheet() if row["id"] == "r3"]

@@ -64,7 +64,9 @@ def uneven(tmp_path):
     mmintent.prepare("mintrec", write_mintrec(tmp_path / "in", sizes=(97, 33, 47)))
 
 
-def test_two_processes_train_as_one_does_and_count_each_row_once(uneven, quick, tmp_path):
+@pytest.mark.parametrize("mode", ["separate", "auto"])
+def test_two_processes_train_as_one_does_and_count_each_row_once(uneven, quick, tmp_path, mode):
+    quick["assist.mode"] = mode
     encoder = save_tiny_encoder(tmp_path / "steady")
     no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     AutoConfig.from_pretrained(encoder, **no_dropout).save_pretrained(encoder)

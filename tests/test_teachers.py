@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -29,7 +30,8 @@ def lines(count, seed=0):
 
 
 def write_pile(count=200):
-    return write_table("pile.csv", ["text"], [[text] for text, _ in lines(count)])
+    Path("pile.txt").write_text("\n".join(text for text, _ in lines(count)), encoding="utf-8")
+    return "pile.txt"
 
 
 @pytest.fixture
@@ -39,7 +41,7 @@ def teacher(mintrec, quick):
     return run
 
 
-@pytest.mark.parametrize("method", sorted(set(method_names()) - {"chat"}))
+@pytest.mark.parametrize("method", method_names())
 def test_what_a_teacher_says_of_unlabelled_rows_reaches_every_methods_head(teacher, quick, method):
     """The main stage is too weak to learn anything."""
     settings = quick | {"train.lr": 1e-9, "train.epochs": 1, "model": SMALL.get(method, {})}

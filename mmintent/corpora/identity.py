@@ -96,7 +96,8 @@ def _review_keys(
     """A row keeps its first id as its key, so that its corrections follow it when ids shift."""
     keys = {new.id: key for old, new in survivors if (key := known.review_key(old.id)) != new.id}
     taken = set(keys.values())
-    return keys | {row.id: f"{row.id}@{content_digest(row)}" for row in added if row.id in taken}
+    keys |= {row.id: f"{row.id}@{content_digest(row)}" for row in added if row.id in taken}
+    return dict(sorted(keys.items()))
 
 
 def content_digest(row: Row) -> str:

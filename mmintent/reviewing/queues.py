@@ -71,13 +71,14 @@ class Queues:
         self.rankings = {"real": ranking.rank_real(rows["real"], names, is_kept, media)}
         self._rows = rows
         if len(rows) > 1:
-            judge = self.known().judge()
-            for queue, rank in (
-                ("synthetic", ranking.rank_synthetic),
-                ("unlabelled", ranking.rank_unlabelled),
-            ):
-                if queue in rows:
-                    self.rankings[queue] = rank(rows[queue], names, judge)
+            known = self.known()
+            judge = known.judge()
+            if "synthetic" in rows:
+                self.rankings["synthetic"] = ranking.rank_synthetic(rows["synthetic"], names, judge)
+            if "unlabelled" in rows:
+                self.rankings["unlabelled"] = ranking.rank_unlabelled(
+                    rows["unlabelled"], known, judge
+                )
         self.places = {
             q: {item.row.id: at for at, item in enumerate(r.items)} for q, r in rows.items()
         }
@@ -114,7 +115,7 @@ class Queues:
     def known(self) -> Known:
         """The train rows, and the unlabelled ones that have got a label, as they stand now."""
         names, vectors, classes = self.ledger.labels.names, [], []
-        for queue in self._rows.keys() & {"real", "unlabelled"}:
+        for queue in sorted(self._rows.keys() & {"real", "unlabelled"}):
             rows, decided = self._rows[queue], self.ledger.log.decisions(queue)  # type: ignore[arg-type]
             is_candidate = (
                 self._is_train if queue == "real" else [i.key in decided for i in rows.items]
@@ -132,7 +133,7 @@ class Queues:
         is_same = known.names == self.rankings["real"].names
         standings = list(map(self.ledger.standing, rows.items))
         rows = replace(rows, standings=standings, of_run=rows.of_run if is_same else None)
-        self.rankings["unlabelled"] = ranking.rank_unlabelled(rows, known.names, known.judge())
+        self.rankings["unlabelled"] = ranking.rank_unlabelled(rows, known, known.judge())
 
     def item(self, queue: str, at: int) -> Item:
         return self._rows[queue].items[at]

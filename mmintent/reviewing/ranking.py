@@ -1,6 +1,6 @@
 """Puts each queue in order, by a judge that has learned from the train rows alone."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,9 +19,8 @@ MEDIA_SHARES = (0.0, 0.2, 0.5, 0.9)
 ROWS_TO_CHOOSE_BY = 1000
 # Added to the doubt of a row whose text is also in train under another label.
 DOUBT_FROM_CONFLICT = 1.0
-# Taken from an unlabelled row's worth for each row before it with the same likeliest intent, so
-# that one hard intent does not fill the top of the queue.
-WORTH_LOST_TO_A_LIKE_ROW = 0.05
+# This many of the least sure unlabelled rows are put in an order that covers them all.
+COVERED_ROWS = 2000
 
 
 @dataclass(frozen=True)
@@ -112,16 +111,31 @@ def rank_synthetic(rows: Rows, names: tuple[str, ...], judge: Judge) -> Ranking:
     return Ranking(rows, names, opinions, np.argsort(-doubt, kind="stable"), {})
 
 
-def rank_unlabelled(rows: Rows, names: tuple[str, ...], judge: Judge) -> Ranking:
-    """First the rows that lie between two intents, whose labels teach the most."""
+def rank_unlabelled(rows: Rows, known: Known, judge: Judge) -> Ranking:
+    """First the unsure rows that stand for the most others like them, whose labels teach most."""
     opinions = _opinions(judge, rows.vectors, np.full(len(rows.items), -1), rows.of_run)
-    worth, before = opinions.doubt.copy(), Counter[int]()
-    for at in np.argsort(-worth).tolist():
-        if not rows.standings[at].label:
-            likeliest = opinions.classes[at, 0]
-            worth[at] -= WORTH_LOST_TO_A_LIKE_ROW * before[likeliest]
-            before[likeliest] += 1
-    return Ranking(rows, names, opinions, np.argsort(-worth, kind="stable"), {})
+    is_decided = np.array([bool(one.label) or one.is_dropped for one in rows.standings])
+    order = np.lexsort((-opinions.doubt, is_decided))
+    unsure = order[: min(COVERED_ROWS, (~is_decided).sum())]
+    if len(unsure):
+        weights = np.exp(opinions.doubt[unsure] / 2)
+        order[: len(unsure)] = unsure[_covering_order(rows.vectors[unsure], weights, known.vectors)]
+    return Ranking(rows, known.names, opinions, order, {})
+
+
+def _covering_order(vectors: np.ndarray, weights: np.ndarray, known: np.ndarray) -> list[int]:
+    """Each next row is the one that brings the weighted rows nearest to a labelled one."""
+    likeness = (vectors @ vectors.T).clip(0) ** 2
+    covered = (vectors @ known[-MOST_FITTED_ROWS:].T).max(1).clip(0) ** 2
+    # A row's gain only falls, so an old figure bounds it, and few need working out again.
+    gains, order = (likeness - covered).clip(0) @ weights, list[int]()
+    while len(order) < len(vectors):
+        at = int(gains.argmax())
+        bound, gains[at] = gains[at], (likeness[at] - covered).clip(0) @ weights
+        if gains[at] >= bound:
+            order.append(at)
+            covered, gains[at] = np.maximum(covered, likeness[at]), -1
+    return order
 
 
 def _opinions(

@@ -1,7 +1,9 @@
 """A queue as a spreadsheet, and the edits to such a sheet as corrections."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from uuid import uuid4
 
 from mmintent.errors import UserError, bullets
 from mmintent.files import atomic
@@ -9,6 +11,7 @@ from mmintent.files.digests import short_digest
 from mmintent.files.tables import Record, read_table
 from mmintent.files.tables.writing import unescaped, write_table
 from mmintent.language.text import clean_text, name_key
+from mmintent.language.typos import is_rewording
 from mmintent.reviewing.items import Item, real_items
 from mmintent.reviewing.ledger import Ledger
 from mmintent.reviewing.queues import Queues
@@ -46,12 +49,14 @@ def write_sheet(path: Path, queues: Queues, queue: str) -> int:
     ranked, ledger = queues.rankings[queue], queues.ledger
     order = sorted(ranked.order.tolist(), key=lambda at: not ledger.is_open(queues.item(queue, at)))
 
+    name = f"w{uuid4().hex[:8]}"
+
     def cells(at: int) -> dict[str, object]:
         item, row = queues.item(queue, at), queues.describe(queue, at)
         likely, probability = row["likely"][0] if row["likely"] else (None, None)
-        marks = (*map(_mark, (row["text"], name_key(row["label"]))), len(ledger.log.entries))
+        marks = [name, *_marks(row["text"], row["label"])]
         row |= {"likely": likely, "probability": probability and round(probability, 3)}
-        row |= {"queue": queue, "as_written": "w{}-{}-{}".format(*marks)}
+        row |= {"queue": queue, "as_written": "-".join(marks)}
         row |= {"audio": item.row.audio, "video": item.row.video} | item.details
         # Only a real row can be looked up again when the sheet is read.
         return row | (
@@ -84,6 +89,7 @@ def read_sheet(path: Path, ledger: Ledger, by: Decider) -> list[tuple[Item, Entr
     optional = {name: [name] for name in ("decision", *DETAILS, *HEADER_OF_SOURCE)}
     records = read_table(path, {name: [name] for name in ("id", "text", "label")}, optional)
     real = {item.row.id: item for item in real_items(ledger.source)}
+    applied = {(e.sheet[0], e.row): e.sheet[1:] for e in ledger.log.entries if e.sheet}
     edits, problems, seen = [], [], dict[str, str]()
     for record in records:
         record = Record(
@@ -92,7 +98,7 @@ def read_sheet(path: Path, ledger: Ledger, by: Decider) -> list[tuple[Item, Entr
         try:
             if seen.setdefault(record["id"], record.place) != record.place:
                 raise UserError(f"The id {record['id']!r} is also at {seen[record['id']]}.")
-            if edit := _edit(record, _item(record, real), ledger, by):
+            if edit := _edit(record, _item(record, real), ledger, by, applied):
                 edits.append(edit)
         except UserError as error:
             problems.append(f"{record.place}: {error}")
@@ -114,41 +120,45 @@ def _item(record: Record, real: dict[str, Item]) -> Item | None:
 
 
 def _edit(
-    record: Record, item: Item | None, ledger: Ledger, by: Decider
+    record: Record,
+    item: Item | None,
+    ledger: Ledger,
+    by: Decider,
+    applied: dict[tuple[str, str], list[str]],
 ) -> tuple[Item, Entry] | None:
-    """Only a cell that was edited counts, so an old sheet takes back nothing decided since."""
-    cells, verdict = (clean_text(record["text"]), record["label"]), name_key(record["decision"])
+    """Only a cell counts that was edited since the sheet was written, or last `applied`.
+
+    So an old sheet takes back nothing that was decided elsewhere.
+    """
+    text, label, verdict = clean_text(record["text"]), record["label"], name_key(record["decision"])
     if verdict not in ("", *ACCEPTING, *DROPPING):
         raise UserError(f"The decision {record['decision']!r} should be accept, drop or empty.")
     now = ledger.standing(item) if item else Standing("", "")
-    marks, present = (
-        [_mark(cells[0]), _mark(name_key(cells[1]))],
-        [_mark(now.text), _mark(name_key(now.label))],
-    )
-    *written, lines = record["as_written"].lower().removeprefix("w").split("-")
-    written = written if len(written) == 2 and lines.isdigit() else present
-    is_edited = [mark != was for mark, was in zip(marks, written, strict=True)]
-    if not (any(is_edited) or verdict):
+    sheet, *written = record["as_written"].lower().split("-")
+    if len(written) == 2:
+        before = applied.get((sheet, item.key if item else ""), [*written, ""])
+    else:
+        # A sheet of the user's own making is held against the row as it stands.
+        is_decided = verdict and item and not ledger.is_open(item)
+        before = [
+            *_marks(now.text, now.label),
+            ("drop" if now.is_dropped else "keep") if is_decided else "",
+        ]
+    cells = [*_marks(text, label), verdict and ("drop" if verdict in DROPPING else "keep")]
+    if cells == before:
         return None
     if item is None:
         raise UserError(f"There is no row {record['id']!r} in {ledger.source.name}.")
-    text, label = (
-        cell if edited else held
-        for cell, edited, held in zip(cells, is_edited, (now.text, now.label), strict=True)
-    )
-    entry = ledger.entry_for(item, Standing(text, label, verdict in DROPPING), by)
-    later = ledger.log.entries_about(item.queue, item.key, int(lines) if lines.isdigit() else 0)
-    outcomes = [(one.action, one.text, ledger.naming(one.label)) for one in (entry, *later)]
-    # It was applied before, though it may have been decided otherwise since.
-    if (
-        outcomes[0] in (outcomes[1:] if written is not present else outcomes[1:][-1:])
-        and not now.change
-    ):
-        return None
-    if present[0] not in (written[0], marks[0]) and not later:
+    known = {_marks(one, "")[0] for one in (now.text, item.row.text)}
+    if known.isdisjoint([before[0], cells[0]]) and not is_rewording(text, now.text):
         raise UserError(f"Since the sheet was written, this row has become {now.text!r}.")
-    return item, entry
+    wanted = Standing(
+        now.text if cells[0] == before[0] else text,
+        now.label if cells[1] == before[1] else label,
+        verdict in DROPPING,
+    )
+    return item, replace(ledger.entry_for(item, wanted, by), sheet=[sheet, *cells])
 
 
-def _mark(text: str) -> str:
-    return short_digest(text)[:6]
+def _marks(text: str, label: str) -> list[str]:
+    return [short_digest(cell)[:6] for cell in (text, name_key(label))]

@@ -11,7 +11,7 @@ from scipy.linalg import solve_triangular
 
 from mmintent.stats.probabilities import softmax
 
-LANDMARKS = 1500
+LANDMARKS = 2500
 # Higher than a classifier's, so that a wrong label does not vouch for its neighbours.
 RIDGE = 0.3
 LIKELY = 5

@@ -44,6 +44,8 @@ class Entry:
     label: str = ""
     # A synthetic row's `prompt`. An unlabelled row's `place`, `audio`, `video` and `speaker`.
     details: dict[str, str] = field(default_factory=dict)
+    # For an edit to a sheet: that sheet's name for itself, then marks of the row's cells in it.
+    sheet: list[str] = field(default_factory=list)
     # The number of the line that is taken back, counted from 0.
     undoes: int | None = None
     time: str = field(default_factory=_now)
@@ -101,10 +103,6 @@ class Corrections:
     def count(self, queue: str) -> int:
         """How many of its rows have a decision."""
         return self._counts[queue]
-
-    def entries_about(self, queue: Queue, row: str, first: int) -> list[Entry]:
-        """Those that stand, from the line numbered `first`."""
-        return [self.entries[n] for n in self._by_row[queue].get(row, ()) if n >= first]
 
     @property
     def renames(self) -> list[Entry]:

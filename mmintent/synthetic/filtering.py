@@ -11,6 +11,7 @@ from mmintent.errors import UserError, list_briefly
 from mmintent.files import atomic
 from mmintent.files.digests import short_digest
 from mmintent.files.tables import Record, read_table
+from mmintent.files.tables.plain_lines import is_plain_list, line_records
 from mmintent.language import probe
 from mmintent.language.text import clean_text, name_key, text_key
 from mmintent.runtime.console import notice
@@ -123,6 +124,8 @@ def clean_table(
     unknown: Counter[str] = Counter()
     if needs_labels:
         records = read_table(path, COLUMNS, ORIGIN_COLUMNS)
+    elif is_plain_list(path, COLUMNS["text"]):
+        records = [record for record, _ in line_records(path)[1]]
     else:
         optional = ORIGIN_COLUMNS | ({"label": COLUMNS["label"]} if names else {})
         records = read_table(path, {"text": COLUMNS["text"]}, optional)

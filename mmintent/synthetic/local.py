@@ -21,6 +21,8 @@ DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
 # A request lasts as long as its longest utterance, so one that is this many times as long as the
 # longest example is given up, within these bounds in tokens.
 LONGER_THAN_EXAMPLES, FEWEST_TOKENS, MOST_TOKENS = 1.5, 24, 128
+# Some repeat each other, so a request draws twice what its intent lacks, and this many more.
+FEWEST_DRAWN = 8
 _END = re.compile(r'["“”\n]')
 
 
@@ -28,7 +30,8 @@ _END = re.compile(r'["“”\n]')
 def run_local(job: Job, name: str, on_progress: Callable[[], None]) -> None:
     model = LocalModel(name)
     for request in iter(job.next_request, None):
-        job.record_reply(request, model.ask(request, job.prompter.per_request, job.prompter.seed))
+        count = min(job.prompter.per_request, 2 * job.missing()[request.label] + FEWEST_DRAWN)
+        job.record_reply(request, model.ask(request, count, job.prompter.seed))
         on_progress()
 
 

@@ -53,7 +53,7 @@ class Position:
 class Objective(nn.Module):
     """The part that accelerate wraps. Scoring calls the bare model, and so stays in 32 bits."""
 
-    def __init__(self, model: Method, has_own_losses: bool) -> None:
+    def __init__(self, model: Method, has_own_losses: bool = True) -> None:
         super().__init__()
         self.model, self.has_own_losses = model, has_own_losses
 
