@@ -13,6 +13,8 @@ from pathlib import Path
 from statistics import mean, stdev
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
+# For large inputs, whose made-up words mean nothing to any encoder.
+TINY_ENCODER = "google/bert_uncased_L-2_H-128_A-2"
 
 
 @dataclass(frozen=True)

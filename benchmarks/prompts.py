@@ -7,6 +7,7 @@ Replies stay in MMINTENT_HOME, so that it can be stopped and run again.
 """
 
 import json
+import random
 import sys
 from dataclasses import replace
 from functools import cache
@@ -14,15 +15,15 @@ from functools import cache
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+import mmintent
 from benchmarks import three_rows
-from mmintent.config import Text
+from benchmarks.measure import over_seeds
 from mmintent.files.json_files import write_json
 from mmintent.language.text import text_key
-from mmintent.models.reuse import text_vectors
-from mmintent.models.text_encoder import TextEncoder
+from mmintent.reviewing.vectors import text_vectors
 from mmintent.runtime import workspace
 from mmintent.runtime.allocator import keep_freed_memory
-from mmintent.runtime.pretrained import weights_digest
+from mmintent.stats.leave_one_out import leave_one_out_hits
 from mmintent.synthetic.intents import load_intents
 from mmintent.synthetic.local import LocalModel
 from mmintent.synthetic.prompts import Prompter, Style, load_style
@@ -74,13 +75,30 @@ def generator() -> LocalModel:
 def accuracy(real: Rows, more: Rows, scored: Rows) -> float:
     """The real rows weigh as much as all the others."""
     train, weights = real + more, [1] * len(real) + [len(real) / max(len(more), 1)] * len(more)
-    encoder = TextEncoder.pretrained(Text(JUDGE))
-    tokens = list(map(np.array, encoder.reader.tokens([text for text, _ in train + scored])))
-    vectors = text_vectors(encoder, tokens, weights_digest(encoder))
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    vectors = text_vectors([text for text, _ in train + scored], JUDGE)
     model = LogisticRegression(C=30, max_iter=500)
     model.fit(vectors[: len(train)], [label for _, label in train], weights)
     return 100 * model.score(vectors[len(train) :], [label for _, label in scored])
+
+
+def budget(name: str, real: Rows, scored: Rows) -> None:
+    """What more rows an intent gain, and whether those that are confused should get the most."""
+    done = mmintent.augment(three_rows.INTENTS[name], 48, corpus=name, local=True, model=GENERATOR)
+    written = [json.loads(line) for line in done.out.read_bytes().splitlines()]
+    names, classes = np.unique([label for _, label in real], return_inverse=True)
+    hits = leave_one_out_hits(text_vectors([text for text, _ in real], JUDGE), classes)
+    need = 0.5 + np.bincount(classes, ~hits) / np.bincount(classes)
+    plans = {f"{n} each": [n] * len(names) for n in (6, 12, 24, 48)}
+    plans["24 each on average, aimed"] = (24 * need / need.mean()).round().astype(int).tolist()
+    for title, counts in plans.items():
+        scores = []
+        for seed in range(3):
+            shuffled = random.Random(seed).sample(written, len(written))
+            texts = ([row["text"] for row in shuffled if row["label"] == label] for label in names)
+            rows = zip(names, texts, counts, strict=True)
+            more = [(text, label) for label, own, n in rows for text in own[:n]]
+            scores.append(accuracy(real, more, scored) / 100)
+        print(f"{title}: {over_seeds(scores)}", flush=True)
 
 
 if __name__ == "__main__":
@@ -92,3 +110,4 @@ if __name__ == "__main__":
     for title in titles or variants():
         rows = written(name, title)
         print(f"{title}: {len(rows)} distinct, {accuracy(real, rows, scored):.1f}", flush=True)
+    budget(name, real, scored)

@@ -22,7 +22,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 
 import mmintent
-from benchmarks.measure import SHARED, over_seeds, scratch, write_utterances
+from benchmarks.measure import SHARED, TINY_ENCODER, over_seeds, scratch, write_utterances
 from mmintent.files.json_files import write_json_lines
 from mmintent.files.tables import read_table
 from mmintent.reviewing.desk import DECISIONS_BETWEEN_RANKINGS
@@ -33,8 +33,6 @@ from mmintent.stats.sampling import first_of_each
 from mmintent.store.standing import Standing
 
 CORPORA, SEEDS = ("banking77", "clinc150"), (0, 1, 2)
-# For the largest corpus, whose made-up words mean nothing to any encoder.
-TINY_ENCODER = "google/bert_uncased_L-2_H-128_A-2"
 
 
 def read(name: str, split: str) -> tuple[list[str], np.ndarray, np.ndarray]:

@@ -7,12 +7,17 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, pipeline
 
 import mmintent
 from mmintent import UserError
 from mmintent.exporting import checking
+from mmintent.exporting.eight_bits import round_weights
 from mmintent.files.recipes import method_names
 from mmintent.runtime import workspace
 from tests.own_rows import prepare
@@ -119,6 +124,13 @@ def test_eight_bits_are_kept_only_without_loss_and_a_batch_changes_nothing(quick
     monkeypatch.setattr(checking, "MOST_MEAN_DIFFERENCE", 0)
     large = mmintent.export("run", "large")
     assert large.bits == 32 and large.megabytes > 2 * small.megabytes
+
+
+@given(arrays(np.float32, (9, 4), elements=st.floats(-8, 8, width=32)))
+def test_rounded_weights_cannot_overflow_a_cpu_without_vnni(weights):
+    levels, scales = round_weights(weights)
+    assert 255 * np.abs(levels[1:].astype(int) + levels[:-1]).max() < 2**15
+    assert (np.abs(levels * scales - weights) <= 0.501 * scales).all()
 
 
 def test_a_graph_that_differs_from_the_run_is_not_written(quick, monkeypatch):

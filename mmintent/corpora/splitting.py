@@ -73,7 +73,7 @@ def report_overlap(rows: list[Row]) -> None:
             "validation. Scores on the words alone will be given without them too."
             + bullets(named, 3)
         )
-    heard = {row.speaker for row in others if row.speaker and (row.audio or row.video)}
+    heard = {row.speaker for row in others if row.speaker and row.clip("audio")}
     if shared := sorted(heard & {row.speaker for row in tests if row.speaker}):
         notice(
             f"The clips of {list_briefly(shared)} are in test and in train or validation, "

@@ -15,8 +15,6 @@ from onnx import TensorProto, helper, numpy_helper
 # Smaller weights, such as a head's, save nothing and stay as they are.
 FEWEST_VALUES = 100_000
 LEVELS = 127
-# CPUs without VNNI add two products in 16 bits, which 8-bit weights would overflow.
-WEIGHT_LEVELS = 63
 # An input is evened out first if its largest feature is this many times the usual one.
 UNEVEN = 3
 
@@ -103,7 +101,7 @@ class _Rounder:
                 node.input[0], widens=weights.shape[0] <= weights.shape[1]
             )
         levels, peaks, divisors = self._inputs[node.input[0]]
-        whole, scales = _rounded(weights * divisors[:, None], 0, WEIGHT_LEVELS)
+        whole, scales = round_weights(weights * divisors[:, None])
         inputs = [levels, self._constant(whole), self._step, self._constant(scales[0]), self._zero]
         product = self._node("MatMulIntegerToFloat", *inputs, domain="com.microsoft")
         self._node("Mul", product, peaks, output=node.output[0])
@@ -111,7 +109,7 @@ class _Rounder:
     def lookup(self, node: onnx.NodeProto, table: np.ndarray) -> None:
         whole, scales = (
             self._node("Gather", self._constant(part), node.input[1])
-            for part in _rounded(table, 1, LEVELS)
+            for part in _rounded(table, np.abs(table).max(1, keepdims=True))
         )
         self._node(
             "Mul", self._node("Cast", whole, to=TensorProto.FLOAT), scales, output=node.output[0]
@@ -147,6 +145,16 @@ class _Rounder:
         return output
 
 
-def _rounded(weights: np.ndarray, axis: int, levels: int) -> tuple[np.ndarray, np.ndarray]:
-    scales = (np.abs(weights).max(axis, keepdims=True) / levels).clip(1e-12).astype(np.float32)
+def round_weights(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(inputs, outputs) as levels, and a scale for each output.
+
+    A CPU without VNNI adds the products of two neighbouring weights in 16 bits. That cannot
+    overflow if the two together, and not only each, stay within the levels.
+    """
+    pairs = np.abs(weights[1:] + weights[:-1])
+    return _rounded(weights, np.maximum(np.abs(weights).max(0), pairs.max(0))[None])
+
+
+def _rounded(weights: np.ndarray, peaks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    scales = (peaks / LEVELS).clip(1e-12).astype(np.float32)
     return np.round(weights / scales).astype(np.int8), scales

@@ -29,7 +29,7 @@ SHORTEST = SAMPLE_RATE // 10
 class AudioEncoder:
     """Each clip goes through the convolutions alone, since they do not ignore padding."""
 
-    modality, group_size = "audio", 16
+    group_size = 16
     decoding_options: tuple = ()
 
     def __init__(self, settings: AudioSettings) -> None:

@@ -12,7 +12,6 @@ Encoded = tuple[np.ndarray, str]
 
 
 class MediaEncoder(Protocol):
-    modality: str
     width: int
     # A digest of the model's weights.
     weights: str

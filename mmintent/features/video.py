@@ -30,7 +30,7 @@ FACELESS = "faceless: nobody was found, so the whole frame is used"
 
 
 class VideoEncoder:
-    modality, group_size = "video", 1
+    group_size = 1
 
     def __init__(self, settings: VideoSettings) -> None:
         with loading_pretrained(settings.model, "--video"):

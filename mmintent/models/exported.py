@@ -14,6 +14,8 @@ from mmintent.store.model import GRAPH, TOKENIZER
 BATCH_TOKENS, BATCH_ROWS_WITH_MEDIA = 512, 8
 # What starting another batch costs, in tokens. Less padding than that is the cheaper.
 TOKENS_FOR_A_BATCH = 12
+# This fused operator takes three times as long as the two that it replaces.
+SLOWER_WHEN_FUSED = ["SkipLayerNormFusion"]
 
 
 class ExportedClassifier:
@@ -27,7 +29,10 @@ class ExportedClassifier:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
             self._session = onnxruntime.InferenceSession(
-                folder / GRAPH, options, providers=["CPUExecutionProvider"]
+                folder / GRAPH,
+                options,
+                providers=["CPUExecutionProvider"],
+                disabled_optimizers=SLOWER_WHEN_FUSED,
             )
             self._tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
         except Exception as error:  # Neither library has one kind of error for a bad file.
