@@ -109,10 +109,11 @@ def test_best_takes_rows_that_help_it(mintrec, quick):
     assert mmintent.evaluate(run)["test"] == run.metrics["test"]
 
 
-def test_a_surer_mode_with_more_mistakes_does_not_win():
+def test_mistakes_outweigh_sureness_and_sureness_settles_a_tie():
     targets = np.zeros(20, int)
     timid, sure = np.tile([0.01, 0], (20, 1)), np.array([[9.0, 0]] * 19 + [[0, 0.1]])
     labels = Labels(("a", "b"))
+    assert judge({"none": sure, "both": timid}, targets, labels, "accuracy")["chosen"] == "both"
     assert judge({"none": timid, "both": sure}, targets, labels, "accuracy")["chosen"] == "none"
     assert (
         judge({"none": timid, "both": timid * 500}, targets, labels, "accuracy")["chosen"] == "both"

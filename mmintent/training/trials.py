@@ -27,15 +27,17 @@ def judge(
 ) -> dict[str, Any]:
     """The `chosen` mode, and each mode's figure on `validation`, from its logits there.
 
-    Only a mode that scores at least as well as none can win. Among those the loss decides, since it
-    varies far less by chance than a count of right rows.
+    A mode can win if it scores at least as well as none, and about as well as the best. Among
+    those the loss decides, since it varies less by chance than a count of right rows.
     """
     merits = {m: merit(score(found, targets, labels, []), measure) for m, found in logits.items()}
-    no_worse = [mode for mode in merits if merits[mode] >= merits[WITHOUT]]
+    chosen = max(merits, key=merits.__getitem__)
     if labels.names:
-        chosen = min(no_worse, key=lambda mode: _calibrated_loss(logits[mode], targets))
-    else:
-        chosen = max(no_worse, key=merits.__getitem__)
+        best = merits[chosen]
+        standard_error = (best * (1 - best) / len(targets)) ** 0.5
+        least = max(merits[WITHOUT], best - standard_error / 2)
+        close = [mode for mode in merits if merits[mode] >= least]
+        chosen = min(close, key=lambda mode: _calibrated_loss(logits[mode], targets))
     figures = {mode: abs(value) for mode, value in merits.items()}
     return {"chosen": chosen, "measure": measure if labels.names else "mae", "validation": figures}
 
