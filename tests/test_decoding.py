@@ -210,3 +210,12 @@ def test_noise_is_wordless_and_faint_speech_is_not(tmp_path):
         soundfile.write(tmp_path / f"{name}.wav", samples / 200, SAMPLE_RATE)
     words, nothing = Transcriber("openai/whisper-tiny")(["speech.wav", "noise.wav"])
     assert len(words.split()) > 1 and cause(nothing) == "wordless"
+
+
+def test_a_title_that_is_not_utf8_does_not_spoil_a_clip(tmp_path):
+    path = tmp_path / "titled.wav"
+    with soundfile.SoundFile(path, "w", 16_000, 1) as file:
+        file.title = "cafe"
+        file.write(np.sin(np.arange(16_000) / 9))
+    path.write_bytes(path.read_bytes().replace(b"cafe", b"caf\xe9"))
+    assert len(decode_audio(path)) == 16_000
