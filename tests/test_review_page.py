@@ -170,6 +170,7 @@ def test_a_clip_plays_and_no_other_file_or_site_is_served(open_page, encoder):
                 return error.code
 
         clip, undo = "/clip?queue=real&id=s001&modality=", json.dumps({}).encode()
+        assert status("/api/rows?queue=real") == 200
         assert status(clip + "video", Range="bytes=0-9") == 206
         assert status(clip + "text") == status("/../pile.csv") == status("/review_app.py") == 404
         assert status("/clip?queue=real&id=../secret.txt&modality=video") == 409

@@ -2,7 +2,7 @@
 
 import mimetypes
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -91,12 +91,17 @@ def review_app(desk: Desk) -> Starlette:
         _route("GET", "/clip", _Clip, clip),
         _route("GET", "/api/state", dict, lambda _: desk.state()),
         _route("GET", "/api/intents", dict, lambda _: desk.intents()),
-        _route("GET", "/api/rows", _Listing, lambda asked: desk.rows(**vars(asked))),
+        _route("GET", "/api/rows", _Listing, lambda asked: desk.rows(**asdict(asked))),
         _route("GET", "/api/row", _Row, lambda asked: desk.row(asked.queue, asked.id)),
         _route(
             "GET", "/api/surroundings", _Row, lambda asked: desk.surroundings(asked.queue, asked.id)
         ),
-        _route("POST", "/api/decide", _Decision, lambda asked: desk.decide(*vars(asked).values())),
+        _route(
+            "POST",
+            "/api/decide",
+            _Decision,
+            lambda asked: desk.decide(asked.queue, asked.id, asked.seen, asked.wanted),
+        ),
         _route("POST", "/api/rename", _Renaming, lambda asked: desk.rename(asked.old, asked.new)),
         _route("POST", "/api/undo", _Undoing, lambda asked: desk.undo(asked.entry)),
     ]
