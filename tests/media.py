@@ -89,7 +89,7 @@ def write_picture(path, frames, options=None, mirrored=False):
     """H.264 with no sound, in any container, with these options for the encoder."""
     with av.open(str(path), "w") as file:
         video = file.add_stream("libx264", 10, options or {})
-        video.cctx.height, video.cctx.width = frames.shape[1:3]
+        video.height, video.width = frames.shape[1:3]
         if mirrored:
             video.set_display_rotation(0, hflip=True)
         for at, pixels in enumerate(frames):

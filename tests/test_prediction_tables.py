@@ -136,3 +136,11 @@ def test_what_cannot_be_done_is_refused(run, options, message):
     write_table("other.csv", ["text"], [["mine"]])
     with pytest.raises(UserError, match=message):
         mmintent.predict(run, "t.csv", **options)
+
+
+def test_other_predictions_in_the_way_are_kept(run):
+    for _ in range(2):
+        first = mmintent.predict(run, "t.csv", out="out.csv").out.read_bytes()
+    assert not list(Path().glob("out.earlier-*"))
+    mmintent.predict(run, "t.csv", out="out.csv", top=2)
+    assert [path.read_bytes() for path in Path().glob("out.earlier-*.csv")] == [first]

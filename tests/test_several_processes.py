@@ -77,7 +77,8 @@ def test_two_processes_train_as_one_does_and_count_each_row_once(uneven, quick, 
     output, errors = finish(
         launch("accelerate.commands.launch", "train", "text/mintrec", *settings, "--out", "two")
     )
-    assert (output.count("Wrote two"), errors.count("Seed 0, epoch 1:")) == (1, 1)
+    first = "Seed 0, trying none, epoch 1:" if mode == "auto" else "Seed 0, epoch 1:"
+    assert (output.count("Wrote two"), errors.count(first)) == (1, 1)
 
     one, two = mmintent.train("text/mintrec", quick), open_run("two")
     assert (len(two.predictions(0)), two.metrics) == (47, one.metrics)

@@ -9,6 +9,7 @@ from mmintent.files import atomic
 from mmintent.files.digests import file_sha256
 from mmintent.inference.trained import TrainedModel, choose_seeds
 from mmintent.runtime import workspace
+from mmintent.runtime.console import notice
 from mmintent.store.corpus import prepared_names
 from mmintent.store.model import CARD, Needs, is_model
 from mmintent.store.run import MANIFEST, Run, open_run
@@ -69,6 +70,8 @@ def export(
     Needs.of(run)
     with atomic.exclusive(folder):
         _check_destination(folder)
+        if (folder / CHECKSUMS).exists():
+            notice(f"The earlier model in {folder} is replaced once the new one has been checked.")
         with atomic.replacing_folder(folder) as draft:
             bits, account = _write(draft, run, choose_seeds(run, seed, ensemble), format, bits)
             (draft / CHECKSUMS).write_text(_checksums(draft), encoding="utf-8")

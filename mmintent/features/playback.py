@@ -21,7 +21,7 @@ LONGEST_REORDERING = 1.0
 def play(path: Path, kind: str) -> Iterator[Any]:
     """Each frame of sound or picture. A packet that cannot be decoded is passed over."""
     with open_track(path, kind) as stream:
-        stream.cctx.thread_count = 1
+        stream.thread_count = 1
         for packet in stream.container.demux(stream):
             with suppress(av.FFmpegError):
                 yield from packet.decode()

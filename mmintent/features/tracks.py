@@ -44,7 +44,7 @@ def open_track(path: Path, kind: str) -> Iterator[Any]:
     options = {"protocol_whitelist": "none"}
     with (
         path.open("rb") as file,
-        av.open(file, "r", options=options) as c,
+        av.open(file, "r", options=options, metadata_errors="ignore") as c,
     ):
         cover, default = av.stream.Disposition.attached_pic, av.stream.Disposition.default
         streams = [s for s in c.streams if s.type == kind and cover not in s.disposition]
@@ -61,7 +61,7 @@ def check_track(path: Path, kind: str) -> MediaTrack:
         container, name = stream.container, stream.container.format.name
         stated = (container.duration or 0) / av.time_base
         if kind == "video":
-            check_size(stream.cctx.width, stream.cctx.height)
+            check_size(stream.width, stream.height)
         first, last, own, seconds = np.inf, -np.inf, [], 0.0
         for packet in container.demux():
             if packet.size and packet.stream is stream:

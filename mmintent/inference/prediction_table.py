@@ -1,8 +1,10 @@
 """Writes each input row with its prediction. Answers wait on the disk, so a kill loses few."""
 
 import hashlib
+import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,12 +13,13 @@ import msgspec
 
 from mmintent.errors import UserError
 from mmintent.files import atomic
-from mmintent.files.digests import short_digest
+from mmintent.files.digests import file_sha256, short_digest
 from mmintent.files.tables import stream_table
 from mmintent.files.tables.writing import check_destination, write_table
 from mmintent.inference.inputs import Input, Inputs, Texts, as_texts
 from mmintent.inference.predictor import CUT, Prediction, Predictor
 from mmintent.language.text import name_key
+from mmintent.runtime.console import notice
 from mmintent.store.journal import drop_torn_line
 
 OURS = ("prediction", "confidence", "out_of_scope")
@@ -76,11 +79,29 @@ def write_predictions(
                     own, ours = dict(zip(names, cells, strict=False)), _cells(next(found))
                     yield [*map(own.get, columns), *map(ours.get, added)]
 
-        write_table(path, _distinct([*added, *columns], "input")[len(added) :] + added, rows)
+        with _keeping_earlier(path):
+            write_table(path, _distinct([*added, *columns], "input")[len(added) :] + added, rows)
         for stale in path.parent.iterdir():
             if stale.name.startswith(f".{path.name}.") and stale.suffix == ".answers":
                 stale.unlink()
     return counts["rows"], counts["outside"], counts["cut"], counts["failed"], failures
+
+
+@contextmanager
+def _keeping_earlier(path: Path) -> Iterator[None]:
+    """A table that is in the way may have been edited, so it stays unless the new one equals it."""
+    if not (path.exists() and path.stat().st_size):
+        yield
+        return
+    sha256 = file_sha256(path)
+    kept = path.with_name(f"{path.stem}.earlier-{sha256[:8]}{path.suffix}")
+    with atomic.replacing_file(kept) as draft:
+        shutil.copyfile(path, draft)
+    yield
+    if file_sha256(path) == sha256:
+        kept.unlink()
+    else:
+        notice(f"{path} held other predictions, which are now in {kept}")
 
 
 def _digest(inputs: list[Input]) -> str:

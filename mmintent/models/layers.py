@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -44,8 +45,25 @@ def lstm_states(lstm: nn.Module, values: Tensor) -> Tensor:
 
     Under any autocast, cuDNN runs an LSTM in fp16, whose gradients bf16 training does not scale.
     """
+    if torch.onnx.is_in_onnx_export():
+        return _onnx_lstm_states(lstm, values)
     with in_32_bits(values):
         return lstm(values.float())[0]
+
+
+def _onnx_lstm_states(lstm: Any, values: Tensor) -> Tensor:
+    """ONNX's own operator, since tracing torch's would fix the number of steps."""
+
+    def reordered(gates: Tensor) -> Tensor:
+        entry, forget, cell, output = gates.chunk(4)
+        return torch.cat([entry, output, forget, cell])[None]
+
+    of_input, of_state, *biases = map(reordered, lstm.all_weights[0])
+    inputs = [values.transpose(0, 1), of_input, of_state, torch.cat(biases, dim=1)]
+    shape = (values.shape[1], 1, values.shape[0], lstm.hidden_size)
+    attributes = {"hidden_size": lstm.hidden_size}
+    states = torch.onnx.ops.symbolic("LSTM", inputs, attributes, dtype=values.dtype, shape=shape)
+    return states[:, 0].transpose(0, 1)
 
 
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Module:
