@@ -97,7 +97,7 @@ def test_every_method_exports_with_its_media(method, prepared, home, quick):
     settings = quick | {"modalities": "text,audio,video", "model": SMALL.get(method, {})}
     mmintent.train(f"{method}/sample", settings | {"train.epochs": 1}, out="run")
     mmintent.export("run", "model")
-    assert_same("run", "model", 1e-3, clips=workspace.BUNDLED / "sample/clips/s180.webm", text="hi")
+    assert_same("run", "model", 1e-4, clips=workspace.BUNDLED / "sample/clips/s180.webm", text="hi")
 
 
 def test_scores_export_too(tmp_path, quick):

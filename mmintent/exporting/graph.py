@@ -48,7 +48,8 @@ def to_graph(models: list[Method]) -> onnx.ModelProto:
         names += [name, "attention_mask" if name == "input_ids" else f"{name}_mask"]
         inputs += [values, mask]
         shapes += [{0: "rows", 1: "tokens" if name == "input_ids" else f"{name}_frames"}] * 2
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for chatty in ("torch.onnx", "onnxscript"):
+        logging.getLogger(chatty).setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(

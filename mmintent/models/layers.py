@@ -58,12 +58,14 @@ def _onnx_lstm_states(lstm: Any, values: Tensor) -> Tensor:
         entry, forget, cell, output = gates.chunk(4)
         return torch.cat([entry, output, forget, cell])[None]
 
-    of_input, of_state, *biases = map(reordered, lstm.all_weights[0])
-    inputs = [values.transpose(0, 1), of_input, of_state, torch.cat(biases, dim=1)]
+    states, sizes = values.transpose(0, 1), {"hidden_size": lstm.hidden_size}
     shape = (values.shape[1], 1, values.shape[0], lstm.hidden_size)
-    attributes = {"hidden_size": lstm.hidden_size}
-    states = torch.onnx.ops.symbolic("LSTM", inputs, attributes, dtype=values.dtype, shape=shape)
-    return states[:, 0].transpose(0, 1)
+    for layer in lstm.all_weights:
+        of_input, of_state, *biases = map(reordered, layer)
+        inputs = [states, of_input, of_state, torch.cat(biases, dim=1)]
+        states = torch.onnx.ops.symbolic("LSTM", inputs, sizes, dtype=values.dtype, shape=shape)
+        states = states[:, 0]
+    return states.transpose(0, 1)
 
 
 def mlp(inputs: int, hidden: int, outputs: int, dropout: float) -> nn.Module:
