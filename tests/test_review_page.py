@@ -86,10 +86,41 @@ def test_keys_decide_rows_and_each_is_on_disk_at_once(open_page, encoder):
         page.keyboard.press("Enter")
         expect(page.locator("#text")).to_have_text(MARKUP)
         process.kill()
+        process.wait()
         page.keyboard.press("d")
         expect(page.locator("#toast")).to_contain_text("Not saved")
     assert [text in dict(now().values()) for text in first] == [False, True, True, True]
     assert now()["r50"] == (MARKUP, label) and label != "blue"
+
+
+def test_a_key_after_an_edit_counts_though_the_server_is_slow(open_page, encoder):
+    prepare_shop()
+    with reviewing(encoder) as (address, _):
+        page, held = open_page(address), []
+        find(page, shop_rows()[50][1])
+        page.route("**/api/decide", lambda route: route.continue_() if held else held.append(route))
+        page.keyboard.press("e")
+        page.locator("#editor").fill("reworded")
+        with page.expect_request("**/api/decide"):
+            page.keyboard.press("Enter")
+        page.keyboard.press("d")
+        held[0].continue_()
+        expect(page.locator("#status")).to_contain_text("dropped")
+    assert "r50" not in now()
+
+
+def test_an_edit_that_cannot_be_saved_stays_in_the_editor(open_page, encoder):
+    prepare_shop()
+    with reviewing(encoder) as (address, process):
+        page = open_page(address)
+        page.keyboard.press("e")
+        page.locator("#editor").fill("reworded")
+        process.kill()
+        process.wait()
+        page.keyboard.press("Enter")
+        expect(page.locator("#toast")).to_contain_text("Not saved")
+        expect(page.locator("#editor")).to_be_focused()
+        expect(page.locator("#editor")).to_have_value("reworded")
 
 
 def test_two_tabs_and_a_prepare_lose_nothing(open_page, encoder):

@@ -27,7 +27,7 @@ function element(tag, properties, ...children) {
 
 async function call(path, options) {
   const response = await fetch(`/api/${path}`, options).catch(() => {
-    throw new Error("Not saved: mmintent review is not running.");
+    throw new Error(`${options ? "Not saved: " : ""}mmintent review is not running.`);
   });
   const content = await response.json();
   if (!response.ok) throw Object.assign(new Error(content.detail), { status: response.status });
@@ -211,24 +211,31 @@ async function undo() {
   drawRows();
 }
 
-function openEditor() {
+function openEditor(text = rows[cursor]?.text) {
   if (!rows[cursor]) return;
-  Object.assign($("editor"), { value: rows[cursor].text, hidden: false });
+  Object.assign($("editor"), { value: text, hidden: false });
   $("text").hidden = true;
   $("editor").focus();
 }
 
 function closeEditor() {
+  $("editor").blur();
   $("editor").hidden = true;
   $("text").hidden = false;
 }
 
 async function saveText(text) {
-  const row = rows[cursor];
-  // An unlabelled row is saved with its label, so that is asked for next.
-  if (row.label) await decide({ text }, true);
-  else pickLabel({ text });
-  closeEditor();
+  await decide({ text }, true).catch((error) => {
+    if (rows[cursor].text !== text) openEditor(text);
+    throw error;
+  });
+}
+
+/** What is typed before the field has opened must not be taken for commands. */
+function openField(opening) {
+  isOpeningField = true;
+  act(opening);
+  act(() => (isOpeningField = false));
 }
 
 function pickLabel(changes = {}) {
@@ -282,7 +289,7 @@ function playOrPause() {
 
 const down = () => moveTo(cursor + 1), up = () => moveTo(cursor - 1), drop = () => decide({ is_dropped: true });
 const KEYS = {
-  enter: accept, a: accept, d: drop, l: () => pickLabel(), e: openEditor, z: undo, u: undo,
+  enter: accept, a: accept, d: drop, l: () => pickLabel(), e: () => openEditor(), z: undo, u: undo,
   arrowdown: down, j: down, arrowup: up, k: up, " ": playOrPause, "/": () => $("search").focus(),
   ...Object.fromEntries([1, 2, 3, 4, 5].map((digit) => [digit, () => chooseLikely(digit - 1)])),
 };
@@ -294,17 +301,21 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
   // A key that is held down moves on, but does not decide rows that nobody has read.
   if (isOpeningField || (event.repeat && action !== up && action !== down)) return;
-  act(action);
-  // What is typed before the field has opened must not be taken for commands.
-  isOpeningField = "le/".includes(event.key.toLowerCase());
-  if (isOpeningField) act(() => (isOpeningField = false));
+  if ("le/".includes(event.key.toLowerCase())) openField(action);
+  else act(action);
 });
 
 $("editor").onkeydown = (event) => {
   if (event.key === "Escape") closeEditor();
   if (event.key !== "Enter" || event.isComposing) return;
   event.preventDefault();
-  act(() => saveText($("editor").value));
+  // The editor closes before the server answers, or it would swallow the next key.
+  event.stopPropagation();
+  const text = $("editor").value;
+  closeEditor();
+  // An unlabelled row is saved with its label, so that is asked for next.
+  if (rows[cursor].label) act(() => saveText(text));
+  else openField(() => pickLabel({ text }));
 };
 $("search").onkeydown = (event) => {
   if (event.key === "Enter" || event.key === "Escape") $("search").blur();
