@@ -27,7 +27,12 @@ class Text:
     max_tokens: Annotated[int, Meta(ge=4)] = 128
     # `auto` is the pooler where pre-training trained one (BERT, ALBERT), else the tokens' mean.
     # `cloze` is the state of a mask token where pre-training filled masks, else the mean.
-    pooling: Literal["auto", "pooler", "mean", "cloze"] = "auto"
+    # `last` is the last token's state, which `auto` takes for a decoder with adapters.
+    pooling: Literal["auto", "pooler", "mean", "cloze", "last"] = "auto"
+    # The rank of adapters that are trained in place of the encoder's weights. 0 is none.
+    lora: Annotated[int, Meta(ge=0, le=1024)] = 0
+    # Computes each layer again in the backward pass, in place of keeping its activations.
+    gradient_checkpointing: bool = False
     # This share of the layers, the lowest, keep their pre-trained weights, as do the embeddings.
     frozen_share: Share = 0.0
     # Moves dropout from within those layers to after them, so that a CPU runs them once a text.
@@ -58,6 +63,8 @@ class Stage:
     new_layers_factor: Positive = 1.0
     # Rows in a step, over all processes.
     batch_size: Count = 16
+    # A step's rows go through in this many parts, to save memory. A contrastive loss sees one part.
+    accumulation: Count = 1
     # Biases and norms are not decayed.
     weight_decay: Weight = 0.01
     # `linear` rises over `warmup` and falls to 0. `plateau` falls when validation stalls.

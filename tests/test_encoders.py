@@ -4,8 +4,9 @@ import torch
 from transformers import AutoFeatureExtractor, AutoModel
 
 from mmintent.features.audio import AudioEncoder
+from mmintent.features.boxes import interpolate_boxes
 from mmintent.features.clips import Frames
-from mmintent.features.people import follow_one, interpolate_boxes
+from mmintent.features.people import follow_one
 from mmintent.features.settings import AUDIO_TYPES, VIDEO_TYPES, AudioSettings, VideoSettings
 from mmintent.features.video import VideoEncoder, pool_boxes
 

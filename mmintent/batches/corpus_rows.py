@@ -9,6 +9,7 @@ from mmintent.batches.utterances import Track, Utterances
 from mmintent.config import Config
 from mmintent.errors import UserError, list_briefly
 from mmintent.runtime.console import notice
+from mmintent.schema import clip_of
 from mmintent.store.corpus import Corpus
 from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
 
@@ -49,7 +50,13 @@ def join_features(
         table = corpus.splits[split].take(numbers)
         ids, texts = table["id"].to_pylist(), table["text"].to_pylist()
         earlier = [contexts.get(key, []) for key in ids]
-        splits[split] = Utterances(texts, earlier, {}, table["label"].to_numpy(), ids)
+        targets, speakers = table["label"].to_numpy(), table["speaker"].to_pylist()
+        clips = {
+            name: list(map(clip_of, table[name].to_pylist(), table["video"].to_pylist()))
+            for name in config.media
+            if name not in features
+        }
+        splits[split] = Utterances(texts, earlier, {}, targets, ids, speakers, clips)
     counts: dict[str, int] = {}
     for modality, source in features.items():
         limit = config.media[modality].max_frames

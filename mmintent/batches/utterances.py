@@ -51,6 +51,10 @@ class Utterances:
     targets: np.ndarray = field(default_factory=lambda: np.zeros(0))
     # Each row's id in its corpus. Empty for rows of no corpus.
     ids: list[str] = field(default_factory=list)
+    # Who spoke each, where that is known. Empty for rows of no corpus.
+    speakers: list[str | None] = field(default_factory=list)
+    # In place of `media`, for a method that reads the files itself: each row's, by modality.
+    clips: dict[str, list[str | None]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.texts)
@@ -61,7 +65,16 @@ class Utterances:
 
         media = {name: track.take(rows) for name, track in self.media.items()}
         targets = self.targets[np.asarray(rows, int)] if len(self.targets) else self.targets
-        return Utterances(of(self.texts), of(self.contexts), media, targets, of(self.ids))
+        clips = {name: of(paths) for name, paths in self.clips.items()}
+        return Utterances(
+            of(self.texts),
+            of(self.contexts),
+            media,
+            targets,
+            of(self.ids),
+            of(self.speakers),
+            clips,
+        )
 
     def followed_by(self, more: "Utterances") -> "Utterances":
         """Where `more` lacks turns, ids or a medium that these have, its rows get blanks."""
@@ -80,6 +93,8 @@ class Utterances:
             media,
             np.concatenate([self.targets, more.targets]),
             joined(self.ids, more.ids, ""),
+            joined(self.speakers, more.speakers, None),
+            {name: joined(own, more.clips.get(name, []), None) for name, own in self.clips.items()},
         )
 
     def without_targets(self) -> "Utterances":

@@ -6,7 +6,7 @@ import click
 
 import mmintent
 from mmintent.cli.output import print_next, ray_option
-from mmintent.features.settings import DETECTOR, PRESETS
+from mmintent.features.settings import PRESETS
 
 
 @click.command()
@@ -22,7 +22,12 @@ from mmintent.features.settings import DETECTOR, PRESETS
 @click.option("--audio-layer", type=int, help="Counted from 1. By default, a middle one.")
 @click.option("--audio-stride", type=int, help="How many 20 ms frames are averaged into one.")
 @click.option("--fps", type=float, help="Video frames a second.")
-@click.option("--detector", default=DETECTOR, metavar="MODEL", help="A DETR model, or none.")
+@click.option(
+    "--detector",
+    metavar="MODEL",
+    help="yunet or its ONNX file for the speaking face, DETR for the largest person, or none.",
+)
+@click.option("--contact-sheet", metavar="FILE.png", help="Draw some clips with the chosen boxes.")
 @ray_option
 def extract(name: str, **options: Any) -> None:
     """Turn a corpus's clips into audio and video features."""
@@ -31,6 +36,8 @@ def extract(name: str, **options: Any) -> None:
         origin = ", ".join(f"{k} {v}" for k, v in done.info.origin.items() if k != "weights")
         click.echo(f"{modality}: {done.rows:,} rows, {done.without_features:,} without ({origin}).")
         click.echo(f"Wrote {done.path}")
+    if options["contact_sheet"]:
+        click.echo(f"Wrote {options['contact_sheet']}")
     overrides = [] if len(sets) == 2 else [f"modalities=text,{next(iter(sets))}"]
     if any(done.without_features for done in sets.values()):
         click.echo("Training refuses rows without features, unless it is told to leave them blank.")

@@ -54,6 +54,11 @@ def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str |
             f"The assist rows were worth {trials['worth']:+.4f} of validation {trials['measure']} "
             f"({tried}). Kept: {', '.join(trials['chosen'].values())}."
         )
+    for seed, figures in run.finished_seeds().items():
+        if mute := [name for name in run.config.media if figures.get("votes", {}).get(name) == 0]:
+            click.echo(
+                f"Seed {seed} gives {' and '.join(mute)} no say: held-out rows gained nothing."
+            )
     if run.manifest.labels.names and (rows := run.manifest.counts["test"]) < FEW_TEST_ROWS:
         click.echo(f"The test split has only {rows} rows, so each is {1 / rows:.2f} of accuracy.")
     click.echo(f"Wrote {run.folder}")

@@ -45,7 +45,7 @@ def export(
             workspace. For a folder with a corpus's name, write `./NAME`.
         out: The folder to write into. An earlier model there is replaced.
         format: `onnx` by default, which `predict` and `serve` take. `transformers` is for a linear
-            head on an encoder's pooler.
+            head on an encoder's pooler or mean.
         bits: 8 or 32. By default 8, if validation shows no loss.
         seed: The seed to use. By default, the one that did best on validation.
         ensemble: Whether to average all seeds.
@@ -65,7 +65,7 @@ def export(
         raise UserError("A folder for transformers is in 32 bits. Drop --bits.")
     if is_model(name):
         raise UserError(f"{name} is already an exported model. Export its run.")
-    require_extra("onnx", "Exporting a run", "onnx", "onnxruntime", "onnxscript")
+    require_extra("onnx", "Exporting a run", "onnx", "onnxscript")
     run, folder = open_run(name), Path(out).expanduser()
     Needs.of(run)
     with atomic.exclusive(folder):
@@ -106,8 +106,10 @@ def _write(
     if format == "transformers":
         pipeline_folder.require_plain(run, classifiers)
     reference = Reference.of(run, trained, seeds[0])
+    for classifier in classifiers:
+        classifier.encoder.merge_adapters()
     if format == "transformers":
-        bits, opening = 32, pipeline_folder.opening("FOLDER", classifiers[0].encoder)
+        bits, opening = 32, pipeline_folder.opening(classifiers[0].encoder)
         usage = f"Open it with `{opening}`. Lower-case a text that is wholly in capitals."
         account = pipeline_folder.write_pipeline_folder(folder, classifiers[0], reference)
     else:

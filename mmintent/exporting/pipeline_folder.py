@@ -33,6 +33,7 @@ def require_plain(run: Run, classifiers: list[NeuralClassifier]) -> None:
         "it is an ensemble": len(classifiers) > 1,
         "it reads more than one utterance's words": run.config.media or run.config.text.context,
         "its head is not one linear layer on the encoder": not is_linear or encoder.is_cloze,
+        "it reads the last token": encoder.uses_last,
         "its encoder is of another kind": has_no_class or encoder.config.is_encoder_decoder,
     }
     if reason := next((reason for reason, holds in reasons.items() if holds), None):
@@ -42,10 +43,10 @@ def require_plain(run: Run, classifiers: list[NeuralClassifier]) -> None:
         )
 
 
-def opening(folder: object, encoder: TextEncoder) -> str:
+def opening(encoder: TextEncoder) -> str:
     """The call that opens the folder."""
     code = "" if encoder.uses_pooler else ", trust_remote_code=True"
-    return f"transformers.pipeline('text-classification', {str(folder)!r}, truncation=True{code})"
+    return f"transformers.pipeline('text-classification', 'FOLDER', truncation=True{code})"
 
 
 def write_pipeline_folder(

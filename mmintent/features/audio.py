@@ -30,7 +30,7 @@ class AudioEncoder:
     """Each clip goes through the convolutions alone, since they do not ignore padding."""
 
     group_size = 16
-    decoding_options: tuple = ()
+    decoder = "decode_audio"
 
     def __init__(self, settings: AudioSettings) -> None:
         with loading_pretrained(settings.model, "--audio"):
@@ -45,6 +45,9 @@ class AudioEncoder:
         self.weights = weights_digest(self.model)
         pack_linear_layers(self.model.to(self.device))
         self.width: int = model.config.hidden_size
+
+    def decoding_options(self, annotations: Annotations) -> tuple:
+        return ()
 
     def encode(
         self, clips: Sequence[np.ndarray], annotations: Sequence[Annotations]

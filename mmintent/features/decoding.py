@@ -4,8 +4,12 @@ soundfile and decord are quick, and read the regular files on which they agree w
 playback. On others they lose sound or repeat frames without a word, so `playback` reads those.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import decord
 import numpy as np
@@ -14,7 +18,8 @@ import soxr
 from PIL import Image
 
 from mmintent.features import playback
-from mmintent.features.clips import SAMPLE_RATE, BadClip, Frames
+from mmintent.features.clips import SAMPLE_RATE, BadClip, Crops, Frames
+from mmintent.features.encoder import Annotations
 from mmintent.features.tracks import (
     MediaTrack,
     check_track,
@@ -32,6 +37,28 @@ SILENCE_PEAK = 1e-4
 MAX_ASPECT = 4
 FRAMES_AT_A_TIME = 8
 
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class _Video:
+    # (frames, 2): the second at which each appears, and that at which it goes.
+    spans: np.ndarray
+    # Takes frame numbers in order, and gives those frames, upright and in RGB.
+    pictures: Callable[[np.ndarray], Iterator[np.ndarray]]
+    # How much wider than stored the picture is shown.
+    stretch: float
+
+    @property
+    def seconds(self) -> float:
+        return self.spans[-1].max() - self.spans[0, 0]
+
+    def sample(self, fps: float) -> np.ndarray:
+        """The numbers of the frames that are on show at evenly spread times."""
+        count = max(1, round(self.seconds * fps))
+        times = self.spans[0, 0] + (np.arange(count) + 0.5) * self.seconds / count
+        return np.unique(np.searchsorted(self.spans[:, 0], times, side="right") - 1)
+
 
 def decode_audio(path: Path) -> np.ndarray:
     """Mono float32 samples at `SAMPLE_RATE`."""
@@ -48,13 +75,31 @@ def decode_audio(path: Path) -> np.ndarray:
 
 def decode_video(path: Path, fps: float, side: int, multiple: int) -> Frames:
     """Upright frames, `fps` a second by the clip's own clock, with the shorter side at `side`."""
-    track = check_track(path, "video")
-    if frames := _read_with_decord(path, track, fps, side, multiple):
-        return frames
-    numbers, seconds = _sample(playback.frame_spans(path), fps)
-    _check_decoded(seconds, track)
-    stretch, _ = _geometry(path)
-    return _scaled(playback.play_frames(path, numbers), numbers, seconds, stretch, side, multiple)
+    return _read_video(path, partial(_scaled, fps=fps, side=side, multiple=multiple))
+
+
+def decode_speaker(
+    path: Path, fps: float, side: int, detector: str, annotations: Annotations
+) -> Crops:
+    """The speaker's face, `side` pixels square, in those of the same frames that show it."""
+    # Only this needs onnxruntime.
+    from mmintent.features.mouths import Loudness
+    from mmintent.features.speakers import MOUTH_RATE, SpeakerFinder
+
+    def watch(video: _Video) -> SpeakerFinder:
+        wanted, finder = video.sample(fps), SpeakerFinder(detector, side, annotations)
+        numbers = wanted if annotations else np.union1d(wanted, video.sample(MOUTH_RATE))
+        seconds = video.spans[numbers, 0] - video.spans[0, 0]
+        frames = zip(numbers.tolist(), seconds, video.pictures(numbers), strict=True)
+        finder.watch(frames, set(wanted.tolist()), video.stretch)
+        return finder
+
+    finder, loudness = _read_video(path, watch), None
+    if finder.tracks and not annotations:
+        # The picture is of use though the sound is not.
+        with suppress(BadClip):
+            loudness = Loudness(decode_audio(path), playback.sound_delay(path))
+    return finder.crops(loudness)
 
 
 def was_audio_misread(path: Path) -> bool:
@@ -71,7 +116,8 @@ def was_audio_misread(path: Path) -> bool:
 
 def was_video_misread(path: Path, fps: float, side: int, multiple: int) -> bool:
     """As `was_audio_misread`. Every clip that decord may not read now is taken to have been."""
-    return _read_with_decord(path, check_track(path, "video"), fps, side, multiple) is None
+    read = partial(_scaled, fps=fps, side=side, multiple=multiple)
+    return _read_with_decord(path, check_track(path, "video"), read) is None
 
 
 def _read_with_soundfile(path: Path, track: MediaTrack) -> tuple[np.ndarray, int] | None:
@@ -87,9 +133,19 @@ def _read_with_soundfile(path: Path, track: MediaTrack) -> tuple[np.ndarray, int
     return (samples, rate) if abs(len(samples) / rate - track.seconds) < LOST_SECONDS else None
 
 
+def _read_video(path: Path, read: Callable[[_Video], Result]) -> Result:
+    track = check_track(path, "video")
+    if found := _read_with_decord(path, track, read):
+        return found
+    spans = playback.frame_spans(path)
+    video = _Video(spans, partial(playback.play_frames, path), _geometry(path)[0])
+    _check_decoded(video.seconds, track)
+    return read(video)
+
+
 def _read_with_decord(
-    path: Path, track: MediaTrack, fps: float, side: int, multiple: int
-) -> Frames | None:
+    path: Path, track: MediaTrack, read: Callable[[_Video], Result]
+) -> Result | None:
     """None for a file that it does not read as FFmpeg plays it."""
     is_regular = track.is_regular and track.container in DECORD_CONTAINERS
     if not is_regular or _geometry(path) != (1, False):
@@ -99,10 +155,14 @@ def _read_with_decord(
         reader = decord.VideoReader(str(path), num_threads=1, fault_tol=0)
         if len(reader) != track.packets:
             return None
-        numbers, seconds = _sample(reader.get_frame_timestamp(range(len(reader))), fps)
-        groups = np.split(numbers, range(FRAMES_AT_A_TIME, len(numbers), FRAMES_AT_A_TIME))
-        pictures = (picture for group in groups for picture in reader.get_batch(group).asnumpy())
-        return _scaled(pictures, numbers, seconds, 1, side, multiple)
+
+        def pictures(numbers: np.ndarray) -> Iterator[np.ndarray]:
+            for group in np.split(numbers, range(FRAMES_AT_A_TIME, len(numbers), FRAMES_AT_A_TIME)):
+                yield from reader.get_batch(group).asnumpy()
+
+        return read(
+            _Video(reader.get_frame_timestamp(range(len(reader))).astype(float), pictures, 1)
+        )
     except (decord.DECORDError, decord.DECORDLimitReachedError):
         return None
 
@@ -133,31 +193,16 @@ def _geometry(path: Path) -> tuple[float, bool]:
     return 1 / stretch if playback.is_sideways(matrix) else stretch, np.linalg.det(matrix) < 0
 
 
-def _sample(spans: np.ndarray, fps: float) -> tuple[np.ndarray, float]:
-    """The frames that are on show at evenly spread times, and the clip's length."""
-    spans = spans.astype(float)
-    start, seconds = spans[0, 0], spans[-1].max() - spans[0, 0]
-    count = max(1, round(seconds * fps))
-    times = start + (np.arange(count) + 0.5) * seconds / count
-    return np.unique(np.searchsorted(spans[:, 0], times, side="right") - 1), seconds
-
-
-def _scaled(
-    pictures: Iterable[np.ndarray],
-    numbers: np.ndarray,
-    seconds: float,
-    stretch: float,
-    side: int,
-    multiple: int,
-) -> Frames:
+def _scaled(video: _Video, fps: float, side: int, multiple: int) -> Frames:
     """Every picture takes the shape of the first, though a stream can change its size."""
     pixels: list[np.ndarray] = []
-    for picture in map(Image.fromarray, pictures):
+    numbers = video.sample(fps)
+    for picture in map(Image.fromarray, video.pictures(numbers)):
         if not pixels:
-            size, shown = picture.size, (picture.width * stretch, picture.height)
+            size, shown = picture.size, (picture.width * video.stretch, picture.height)
             width, height = (
                 round(min(length / min(shown), MAX_ASPECT) * side / multiple) * multiple
                 for length in shown
             )
         pixels.append(np.asarray(picture.resize((width, height), Image.Resampling.BILINEAR)))
-    return Frames(np.stack(pixels), numbers, size, seconds)
+    return Frames(np.stack(pixels), numbers, size, video.seconds)

@@ -15,10 +15,13 @@ class MediaEncoder(Protocol):
     width: int
     # A digest of the model's weights.
     weights: str
-    # What `decoding.decode_MODALITY` takes after the path.
-    decoding_options: tuple
+    # The name of a function in `decoding`.
+    decoder: str
     # How many decoded clips `encode` is best given at once.
     group_size: int
+
+    def decoding_options(self, annotations: Annotations) -> tuple:
+        """What that function takes after the path."""
 
     def encode(self, clips: Sequence[Any], annotations: Sequence[Annotations]) -> list[Encoded]:
         """`clips` are what that decoding function returned."""

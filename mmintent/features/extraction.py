@@ -14,6 +14,12 @@ import numpy as np
 from mmintent.errors import UserError, bullets
 from mmintent.features import settings as options
 from mmintent.features.clips import NO_CLIP
+from mmintent.features.contact_sheet import (
+    Strip,
+    check_destination,
+    rows_to_show,
+    write_contact_sheet,
+)
 from mmintent.features.extractor import Clip, Extractor
 from mmintent.files import atomic
 from mmintent.files.digests import short_digest
@@ -23,7 +29,7 @@ from mmintent.store import features
 from mmintent.store.corpus import Corpus, open_corpus
 from mmintent.store.features import FeatureInfo, FeatureRow, FeatureSet
 
-SHARD_CLIPS = {"audio": 64, "video": 16}
+SHARD_CLIPS = {"audio": 64, "video": 32}
 
 
 @dataclass(frozen=True)
@@ -33,7 +39,7 @@ class Extracted:
     info: FeatureInfo
     path: Path
     rows: int
-    # By id, why a row has no features, or that nobody was found in its clip.
+    # By id, why a row has no features, or why its speaker is in doubt.
     notes: dict[str, str]
     without_features: int
 
@@ -47,7 +53,8 @@ def extract(
     audio_layer: int | None = None,
     audio_stride: int | None = None,
     fps: float | None = None,
-    detector: str | Path = options.DETECTOR,
+    detector: str | Path | None = None,
+    contact_sheet: str | Path | None = None,
     ray: str | None = None,
 ) -> dict[str, Extracted]:
     """Turns a corpus's clips into audio and video features, and makes those its default.
@@ -62,7 +69,9 @@ def extract(
         audio_layer: The audio model's layer that is kept, counted from 1.
         audio_stride: How many of its 20 ms frames are averaged into one.
         fps: Video frames a second.
-        detector: The DETR model that finds the speaker, or `none` for the whole frame.
+        detector: `yunet` or its ONNX file for the face that speaks, a DETR model for the largest
+            person, or `none` for the whole frame.
+        contact_sheet: A `.png` file, for a picture of some clips with the boxes that were chosen.
         ray: The address of a Ray cluster to spread the work over, or `auto` for a local one.
 
     Returns:
@@ -74,13 +83,22 @@ def extract(
     if _wanted(corpus, "audio", audio):
         plans.append(options.audio_settings(base, audio, audio_layer, audio_stride))
     if _wanted(corpus, "video", video):
-        plans.append(options.video_settings(base, video, fps, str(detector)))
+        plans.append(options.video_settings(base, video, fps, detector))
     if not plans:
         raise UserError(
             f"{corpus.name} has no clips to extract from. Put them beside its tables, or name them "
             f"in an audio or video column, and run: mmintent prepare {corpus.name} --source PATH"
         )
-    done = [_extract_set(corpus, Extractor(settings), ray) for settings in plans]
+    sheet = Path(contact_sheet).expanduser() if contact_sheet else None
+    if sheet:
+        if not isinstance(plans[-1], options.VideoSettings):
+            raise UserError("--contact-sheet shows video, and none is extracted. Drop it.")
+        check_destination(sheet)
+    # All are loaded first, so that a model which is out of reach costs no work.
+    extractors = list(map(Extractor, plans))
+    done = [_extract_set(corpus, extractor, ray) for extractor in extractors]
+    if sheet:
+        _show_speakers(corpus, extractors[-1], done[-1].notes, sheet)
     if not any(one.rows for one in done):
         raise UserError(f"No clip of {corpus.name} could be used. The causes are above.")
     return {one.info.modality: one for one in done if one.rows}
@@ -93,6 +111,18 @@ def _wanted(corpus: Corpus, modality: str, model: str | Path | None) -> bool:
     if model and not has_clips:
         raise UserError(f"No row of {corpus.name} has a clip with {modality}. Drop --{modality}.")
     return has_clips
+
+
+def _show_speakers(corpus: Corpus, extractor: Extractor, notes: dict[str, str], path: Path) -> None:
+    clips, boxes = (
+        dict(zip(corpus.column("id"), corpus.clips("video"), strict=True)),
+        corpus.boxes(),
+    )
+    strips: list[Strip] = []
+    for key in rows_to_show([key for key in clips if clips[key]], notes):
+        marked = extractor.marked_frames(Clip(clips[key], boxes.get(key, {})))
+        strips.append((f"{key}   {notes.get(key, '')}", marked))
+    write_contact_sheet(path, strips)
 
 
 def _extract_set(corpus: Corpus, extractor: Extractor, ray: str | None) -> Extracted:

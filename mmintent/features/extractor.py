@@ -11,12 +11,15 @@ import numpy as np
 
 from mmintent.errors import UserError
 from mmintent.features.audio import AudioEncoder
-from mmintent.features.clips import BadClip
+from mmintent.features.clips import BadClip, Frames, Marks
 from mmintent.features.encoder import Annotations, Encoded, MediaEncoder
+from mmintent.features.face_video import FaceEncoder
 from mmintent.features.settings import AudioSettings, Settings, VideoSettings
 from mmintent.features.video import VideoEncoder
 from mmintent.features.workers import Decoders
 from mmintent.runtime.devices import enough_memory
+
+PREVIEW_SIDE = 120
 
 
 @dataclass(frozen=True)
@@ -30,11 +33,7 @@ class Extractor:
         self.settings = settings
         self.modality = "audio" if isinstance(settings, AudioSettings) else "video"
         with self._enough_memory():
-            self.encoder: MediaEncoder = (
-                AudioEncoder(settings)
-                if isinstance(settings, AudioSettings)
-                else VideoEncoder(settings)
-            )
+            self.encoder = _load_encoder(settings)
         self.origin: dict[str, Any] = {**asdict(settings), "weights": self.encoder.weights}
         self.decoders = Decoders()
 
@@ -56,7 +55,7 @@ class Extractor:
 
     def __call__(self, clips: Sequence[Clip]) -> list[Encoded]:
         encoder, results = self.encoder, []
-        decoded = zip(clips, self._decode(f"decode_{self.modality}", clips), strict=True)
+        decoded = zip(clips, self._decode(encoder.decoder, clips), strict=True)
         while group := list(islice(decoded, encoder.group_size)):
             good = [(clip, one) for clip, one in group if not isinstance(one, BadClip)]
             with self._enough_memory():
@@ -72,8 +71,20 @@ class Extractor:
         verdicts = self._decode(f"was_{self.modality}_misread", clips)
         return [verdict is not False for verdict in verdicts]
 
+    def marked_frames(self, clip: Clip) -> tuple[Frames, dict[int, Marks]] | None:
+        """Of video: the frames that are sampled, and the boxes that the encoder is given."""
+        settings, encoder = self.settings, self.encoder
+        assert isinstance(settings, VideoSettings) and isinstance(
+            encoder, VideoEncoder | FaceEncoder
+        )
+        [frames] = self.decoders.map("decode_video", [(clip.path, settings.fps, PREVIEW_SIDE, 1)])
+        [decoded] = self._decode(encoder.decoder, [clip])
+        if isinstance(frames, BadClip) or isinstance(decoded, BadClip):
+            return None
+        return frames, encoder.marks(decoded, clip.annotations)
+
     def _decode(self, function: str, clips: Sequence[Clip]) -> Iterator[Any]:
-        calls = [(clip.path, *self.encoder.decoding_options) for clip in clips]
+        calls = [(clip.path, *self.encoder.decoding_options(clip.annotations)) for clip in clips]
         return self.decoders.map(function, calls, ahead=self.encoder.group_size - 1)
 
     def _enough_memory(self) -> AbstractContextManager:
@@ -89,3 +100,9 @@ class Extractor:
 
     def _bad(self, cause: BadClip) -> Encoded:
         return np.zeros((0, self.encoder.width), np.float16), str(cause)
+
+
+def _load_encoder(settings: Settings) -> MediaEncoder:
+    if isinstance(settings, AudioSettings):
+        return AudioEncoder(settings)
+    return FaceEncoder(settings) if settings.finds_faces else VideoEncoder(settings)

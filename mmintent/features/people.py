@@ -1,4 +1,4 @@
-"""Where the speaker is: boxes as (left, top, right, bottom), in shares of the frame."""
+"""The papers' way to find the speaker: the largest person's box, in shares of the frame."""
 
 from typing import Any
 
@@ -7,6 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForObjectDetection, ResNetConfig
 
 from mmintent.errors import UserError
+from mmintent.features.boxes import area, overlap
 from mmintent.features.settings import describe_model
 from mmintent.runtime.devices import best_device
 from mmintent.runtime.pretrained import loading_pretrained
@@ -52,32 +53,15 @@ def follow_one(people: list[np.ndarray]) -> list[np.ndarray | None]:
     they are followed by overlap, in both directions; after a cut, the largest is taken again.
     """
     chosen: list[np.ndarray | None] = [None] * len(people)
-    largest = [_area(boxes).max(initial=0) for boxes in people]
+    largest = [area(boxes).max(initial=0) for boxes in people]
     start = int(np.argmax(largest))
     for frames in (range(start, len(people)), range(start, -1, -1)):
         last = None
         for at in (at for at in frames if len(people[at])):
-            overlaps = np.zeros(1) if last is None else _overlap(people[at], last)
-            ranks = overlaps if overlaps.max() >= SAME_PERSON_OVERLAP else _area(people[at])
+            overlaps = np.zeros(1) if last is None else overlap(people[at], last)
+            ranks = overlaps if overlaps.max() >= SAME_PERSON_OVERLAP else area(people[at])
             last = chosen[at] = people[at][ranks.argmax()]
     return chosen
-
-
-def interpolate_boxes(known: dict[int, Any], numbers: np.ndarray) -> np.ndarray:
-    """A box for each of the frames `numbers`, moved evenly between those that are `known`."""
-    places = sorted(known)
-    edges = np.array([known[place] for place in places]).T
-    return np.stack([np.interp(numbers, places, edge) for edge in edges], axis=1).clip(0, 1)
-
-
-def _area(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[..., 2:] - boxes[..., :2]).clip(0).prod(-1)
-
-
-def _overlap(boxes: np.ndarray, box: np.ndarray) -> np.ndarray:
-    corners = np.maximum(boxes[:, :2], box[:2]), np.minimum(boxes[:, 2:], box[2:])
-    shared = _area(np.concatenate(corners, axis=1))
-    return shared / (_area(boxes) + _area(box) - shared + 1e-9)
 
 
 def _load_detr(name: str) -> Any:

@@ -78,6 +78,12 @@ def play_frames(path: Path, numbers: np.ndarray) -> Iterator[np.ndarray]:
             yield _upright(frame.to_ndarray(format="rgb24"), display_matrix(frame))
 
 
+def sound_delay(path: Path) -> float:
+    """The seconds by which the first sample comes after the first picture."""
+    sound, picture = (next(play(path, kind)).time or 0.0 for kind in ("audio", "video"))
+    return sound - picture
+
+
 def display_matrix(frame: Any) -> np.ndarray:
     """How a phone says that the picture is turned or mirrored: (x, y) is shown at (x, y) @ it."""
     data = frame.side_data.get("DISPLAYMATRIX")

@@ -8,7 +8,7 @@ from mmintent.runtime.pretrained import loading_pretrained, resolve_model_path
 
 AUDIO_TYPES = ("wav2vec2", "wavlm", "whisper")
 VIDEO_TYPES = ("dinov2", "resnet", "swin")
-DETECTOR = "facebook/detr-resnet-50"
+DETR, YUNET = "facebook/detr-resnet-50", "yunet"
 TRANSCRIBER = "openai/whisper-base"
 # The share of an encoder's depth at which RAVDESS's validation actors were told apart best.
 # WavLM was not measured, and takes wav2vec 2.0's.
@@ -28,8 +28,13 @@ class AudioSettings:
 class VideoSettings:
     model: str
     fps: float
+    # `yunet` or its ONNX file for the speaker's face, and a DETR model for the largest person.
     # `none` takes the whole frame wherever the corpus has no boxes.
     detector: str
+
+    @property
+    def finds_faces(self) -> bool:
+        return self.detector == YUNET or self.detector.lower().endswith(".onnx")
 
 
 Settings = AudioSettings | VideoSettings
@@ -42,13 +47,14 @@ class Preset:
     stride: int
     video: str
     fps: float
+    detector: str
 
 
 PRESETS = {
-    "default": Preset("openai/whisper-small", False, 4, "facebook/dinov2-small", 4),
-    "sdif-da": Preset("facebook/wav2vec2-base-960h", True, 1, "microsoft/resnet-50", 30),
+    "default": Preset("openai/whisper-small", False, 4, "facebook/dinov2-small", 4, YUNET),
+    "sdif-da": Preset("facebook/wav2vec2-base-960h", True, 1, "microsoft/resnet-50", 30, DETR),
     "duodn": Preset(
-        "microsoft/wavlm-base-plus", True, 1, "microsoft/swin-base-patch4-window7-224", 30
+        "microsoft/wavlm-base-plus", True, 1, "microsoft/swin-base-patch4-window7-224", 30, DETR
     ),
 }
 
@@ -74,14 +80,20 @@ def audio_settings(
 
 
 def video_settings(
-    preset: Preset, model: str | Path | None, fps: float | None, detector: str
+    preset: Preset, model: str | Path | None, fps: float | None, detector: str | Path | None
 ) -> VideoSettings:
     model = resolve_model_path(model or preset.video)
     describe_model(model, "--video", VIDEO_TYPES)
     if fps is not None and not 0 < fps <= 60:
         raise UserError(f"--fps {fps:g}: give a number above 0, up to 60.")
-    detector = "none" if detector.lower() == "none" else resolve_model_path(detector)
-    return VideoSettings(model, float(fps or preset.fps), detector)
+    named = str(detector or preset.detector)
+    if named.lower() in ("none", YUNET):
+        named = named.lower()
+    elif named.lower().endswith(".onnx"):
+        named = str(Path(named).expanduser().resolve())
+    else:
+        named = resolve_model_path(named)
+    return VideoSettings(model, float(fps or preset.fps), named)
 
 
 def describe_model(model: str, option: str, kinds: tuple[str, ...]) -> tuple[str, int]:

@@ -1,4 +1,4 @@
-"""Image encoders, whose last feature map is pooled over the speaker's box."""
+"""As in the papers: an image encoder sees the whole frame, and is pooled over a person's box."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -9,9 +9,10 @@ import torch.nn.functional as F
 from torch import Tensor
 from transformers import AutoModel
 
-from mmintent.features.clips import Frames
+from mmintent.features.boxes import interpolate_boxes
+from mmintent.features.clips import FACELESS, Frames, Marks
 from mmintent.features.encoder import Annotations, Encoded
-from mmintent.features.people import PersonDetector, follow_one, interpolate_boxes, key_frames
+from mmintent.features.people import PersonDetector, follow_one, key_frames
 from mmintent.features.settings import VideoSettings
 from mmintent.runtime.devices import (
     best_device,
@@ -26,11 +27,11 @@ SIDE = 224
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 # RoIAlign's 7x7 bins, sampled 2x2 each.
 SAMPLES = 14
-FACELESS = "faceless: nobody was found, so the whole frame is used"
 
 
 class VideoEncoder:
     group_size = 1
+    decoder = "decode_video"
 
     def __init__(self, settings: VideoSettings) -> None:
         with loading_pretrained(settings.model, "--video"):
@@ -44,10 +45,16 @@ class VideoEncoder:
         else:
             merges = len(config.depths) - 1 if config.model_type == "swin" else 0
             self.width, self.cell = config.hidden_size, config.patch_size * 2**merges
-        self.decoding_options: tuple = (settings.fps, SIDE, self.cell)
+
+    def decoding_options(self, annotations: Annotations) -> tuple:
+        return self.settings.fps, SIDE, self.cell
 
     def encode(self, clips: Sequence[Frames], annotations: Sequence[Annotations]) -> list[Encoded]:
         return list(map(self, clips, annotations))
+
+    def marks(self, clip: Frames, annotations: Annotations) -> dict[int, Marks]:
+        boxes, _ = self.boxes(clip, annotations)
+        return {number: Marks(box, []) for number, box in zip(clip.numbers, boxes, strict=True)}
 
     @cached_property
     def detector(self) -> PersonDetector:
@@ -71,29 +78,30 @@ class VideoEncoder:
             people = [
                 boxes
                 for part in self._batches(keys)
-                for boxes in self.detector(self._normalised(frames.pixels[part]))
+                for boxes in self.detector(normalised(frames.pixels[part], self.device))
             ]
             chosen = zip(frames.numbers[keys], follow_one(people), strict=True)
             known = {at: box for at, box in chosen if box is not None}
             note = "" if known else FACELESS
-        return interpolate_boxes(known or {0: (0, 0, 1, 1)}, frames.numbers), note
+        return interpolate_boxes(known or {0: (0, 0, 1, 1)}, frames.numbers).clip(0, 1), note
 
     def _batches(self, places: np.ndarray) -> list[np.ndarray]:
         return np.split(places, range(self.batch_frames, len(places), self.batch_frames))
 
-    def _normalised(self, pixels: np.ndarray) -> Tensor:
-        values = torch.from_numpy(pixels).to(self.device) / 255
-        return ((values - values.new_tensor(MEAN)) / values.new_tensor(DEVIATION)).movedim(-1, 1)
-
     def _feature_map(self, pixels: np.ndarray) -> Tensor:
         """(frames, width, rows, columns)"""
         with encoding_precision(), varying_length_attention():
-            states = self.model(self._normalised(pixels)).last_hidden_state.float()
+            states = self.model(normalised(pixels, self.device)).last_hidden_state.float()
         if states.ndim == 4:
             return states
         rows, columns = pixels.shape[1] // self.cell, pixels.shape[2] // self.cell
         # DINOv2 puts a summary token first.
         return states[:, -rows * columns :].mT.unflatten(-1, (rows, columns))
+
+
+def normalised(pixels: np.ndarray, device: torch.device) -> Tensor:
+    values = torch.from_numpy(pixels).to(device) / 255
+    return ((values - values.new_tensor(MEAN)) / values.new_tensor(DEVIATION)).movedim(-1, 1)
 
 
 def pool_boxes(maps: Tensor, boxes: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Fetches the pinned public annotation files, checks them and keeps them in the workspace."""
+"""Fetches the pinned public files, checks them and keeps them in the workspace."""
 
 import http.client
 import os

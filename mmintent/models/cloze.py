@@ -38,5 +38,7 @@ def word_vectors(model: Any, tokenizer: Any, names: Sequence[str]) -> Tensor:
         "input_ids"
     ]
     embeddings = model.get_input_embeddings().weight
-    vectors = torch.stack([embeddings[own or [tokenizer.mask_token_id]].mean(0) for own in ids])
+    vectors = torch.stack(
+        [embeddings[own or [tokenizer.mask_token_id]].float().mean(0) for own in ids]
+    )
     return vectors - vectors.mean(0)

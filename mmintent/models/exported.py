@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mmintent.batches.utterances import Utterances, padded
-from mmintent.errors import UserError, require_extra
+from mmintent.errors import UserError
 from mmintent.language.tokens import Reader, Reading
 from mmintent.store.model import GRAPH, TOKENIZER
 
@@ -20,7 +20,6 @@ SLOWER_WHEN_FUSED = ["SkipLayerNormFusion"]
 
 class ExportedClassifier:
     def __init__(self, folder: Path, reading: Reading) -> None:
-        require_extra("onnx", "An exported model", "onnxruntime")
         import onnxruntime
         from tokenizers import Tokenizer
 

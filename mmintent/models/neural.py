@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -10,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_model
 
 from mmintent.batches.utterances import Utterances
-from mmintent.config import Config
+from mmintent.config import Config, Text
 from mmintent.errors import UserError
 from mmintent.language.tokens import Reader
 from mmintent.models.examples import Examples
@@ -20,7 +21,10 @@ from mmintent.models.text_encoder import TextEncoder
 from mmintent.models.weights import save_weights
 from mmintent.runtime.devices import best_device, for_device
 from mmintent.runtime.packing import pack_linear_layers
-from mmintent.store.run import ENCODER, WEIGHTS, Run
+from mmintent.store.run import CONFIG, ENCODER, WEIGHTS, Run
+
+# By settings and digest, for as long as one is in use, so that an ensemble has its base once.
+_LOADED_BASES: WeakValueDictionary[tuple[Text, str], TextEncoder] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -40,8 +44,11 @@ class NeuralClassifier:
 
     @classmethod
     def load(cls, run: Run, seed: int) -> Self:
-        """From the run's folder alone, with no need of the hub."""
-        encoder = TextEncoder.described_in(run.folder / ENCODER, run.config.text)
+        """From the run's folder alone, but for the base that a run with adapters names."""
+        text = run.config.text
+        encoder = (
+            _on_base(run) if text.lora else TextEncoder.described_in(run.folder / ENCODER, text)
+        )
         widths = {modality: info.width for modality, info in run.manifest.features.items()}
         model = build_model(run.config, encoder, Problem(run.manifest.labels, widths))
         path = run.seed_folder(seed) / WEIGHTS
@@ -49,8 +56,29 @@ class NeuralClassifier:
             load_model(model, path)
         except SafetensorError:
             raise UserError(f"{path} is damaged, or was not copied whole. Copy it again.") from None
-        pack_linear_layers(model.to(best_device()).eval())
+        model.to(best_device()).eval()
+        if not text.lora:
+            pack_linear_layers(model)
         return cls(model, encoder)
+
+
+def _on_base(run: Run) -> TextEncoder:
+    text, digest = run.config.text, run.manifest.identity["text.encoder"]
+    if loaded := _LOADED_BASES.get((text, digest)):
+        return loaded.copy().cpu()
+    try:
+        encoder = TextEncoder.pretrained(text)
+    except UserError as error:
+        problem = str(error).splitlines()[0]
+    else:
+        if encoder.digest == digest:
+            _LOADED_BASES[text, digest] = encoder
+            return encoder
+        problem = f"{text.encoder} now has other weights than it had in training."
+    raise UserError(
+        f"{problem}\n{run.folder} holds only adapters for that model. Put it back, or name the "
+        f"folder of a copy as the encoder in {run.folder / CONFIG}"
+    )
 
 
 def build_model(config: Config, text: TextEncoder, problem: Problem) -> Method:

@@ -40,6 +40,12 @@ def method_revision(config: Config) -> int:
     return getattr(_module(config.method), "REVISION", 1)
 
 
+def idle_keys(config: Config) -> list[str]:
+    """A method can name, in `idle_settings`, those of its own that change no result of this run."""
+    naming = getattr(_module(config.method), "idle_settings", None)
+    return [f"model.{name}" for name in naming(config)] if naming else []
+
+
 def fits_itself(config: Config) -> bool:
     return hasattr(model_class(config), "fit")
 

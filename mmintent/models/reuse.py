@@ -53,7 +53,8 @@ def reuse_frozen_layers(encoder: TextEncoder, digest: str, tokens: Tokens) -> No
 @torch.no_grad()
 def text_vectors(encoder: TextEncoder, tokens: Tokens, digest: str | None) -> np.ndarray:
     """(texts, width). They are kept if the encoder is as pre-trained, and has that `digest`."""
-    cache = StateCache(short_digest([digest, encoder.uses_pooler, encoder.is_cloze]))
+    pooling = [encoder.uses_pooler, encoder.is_cloze, encoder.uses_last]
+    cache = StateCache(short_digest([digest, *pooling]))
     found = cache.get(tokens) if digest else [None] * len(tokens)
     missing = [at for at, vector in enumerate(found) if vector is None]
     home = next(encoder.parameters()).device

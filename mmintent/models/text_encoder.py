@@ -1,30 +1,34 @@
 """Any Hugging Face text encoder, with its tokenizer, behind one interface."""
 
+import copy
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
 import regex
 import torch
+from tokenizers.processors import TemplateProcessing
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokenizer
 from transformers.utils import cached_file
 
 from mmintent.config import Text
 from mmintent.language.tokens import Reader, Reading
-from mmintent.models import cloze
+from mmintent.models import adapters, cloze
 from mmintent.models.frozen import FrozenStates, drop_states
 from mmintent.models.interface import Steps
-from mmintent.models.layers import masked_mean
-from mmintent.runtime.devices import best_device
-from mmintent.runtime.pretrained import loading_pretrained
+from mmintent.models.layers import last_step, masked_mean
+from mmintent.runtime.devices import best_device, varying_length_attention
+from mmintent.runtime.pretrained import loading_pretrained, weights_digest
 
 # The share of its words that English text has whole in an English vocabulary.
 WHOLE_WORDS_IN_ENGLISH = 0.7
 UNREADABLE_IN_LATIN_SCRIPT = 0.05
+# What follows each text when its last token is read.
+CLOSING = "\nIntent:"
 
 
 class TextEncoder(nn.Module):
@@ -32,18 +36,32 @@ class TextEncoder(nn.Module):
         super().__init__()
         self.config, self.tokenizer = model.config, tokenizer
         self.model = model.get_encoder() if model.config.is_encoder_decoder else model
+        # A decoder would keep each layer's keys and values, for tokens that never come.
+        self.model.config.use_cache = False
         self.is_cloze = _is_cloze(model.config, settings)
         if self.is_cloze:
             cloze.drop_vocabulary_layer(model)
         self.embedding_width: int = self.model.get_input_embeddings().embedding_dim
         self.width: int = self.embedding_width if self.is_cloze else model.config.hidden_size
         self.uses_pooler = getattr(self.model, "pooler", None) is not None
-        if settings.pooling in ("mean", "cloze") or (
+        if settings.pooling in ("mean", "cloze", "last") or (
             settings.pooling == "auto" and not _trained_pooler(model.config)
         ):
             self.freeze_pooler()
+        # In a decoder, only the last token has seen the whole text.
+        self.uses_last = settings.pooling == "last" or (
+            settings.pooling == "auto" and bool(settings.lora) and _is_decoder(self.model)
+        )
+        if self.uses_last:
+            _close_every_text(tokenizer)
         self.reuses_frozen = settings.reuse_frozen
         self.frozen_layers = self._freeze_lowest(settings.frozen_share)
+        # With adapters, the digest of the weights under them, which a run names and does not hold.
+        self.base_digest: str | None = None
+        if settings.lora:
+            self._adapt(settings.lora)
+        if settings.gradient_checkpointing:
+            self._recompute_in_backward()
         # Set for the length of training, where the frozen layers' states are at hand.
         self.frozen_states: FrozenStates | None = None
         # RoBERTa and its kin spend two positions on an offset.
@@ -58,7 +76,8 @@ class TextEncoder(nn.Module):
             torch.default_generator.manual_seed(0)
             config = AutoConfig.from_pretrained(settings.encoder)
             kind = _model_kind(config, settings)
-            model = kind.from_pretrained(settings.encoder, config=config, dtype=torch.float32)
+            dtype = adapters.storage_type(config) if settings.lora else torch.float32
+            model = kind.from_pretrained(settings.encoder, config=config, dtype=dtype)
             return cls(model, AutoTokenizer.from_pretrained(settings.encoder), settings)
 
     @classmethod
@@ -68,6 +87,42 @@ class TextEncoder(nn.Module):
         model = _model_kind(config, settings).from_config(config, dtype=torch.float32)
         return cls(model, AutoTokenizer.from_pretrained(folder), settings)
 
+    @property
+    def digest(self) -> str:
+        """Of the pre-trained weights, so long as it has not been trained."""
+        return self.base_digest or weights_digest(self)
+
+    def copy(self) -> Self:
+        """One to train. The weights under adapters never change, so the two share them."""
+        shared = self._base_weights().values()
+        return copy.deepcopy(self, {id(weights): weights for weights in shared})
+
+    def merge_adapters(self) -> None:
+        if self.base_digest:
+            adapters.merge_adapters(self.model)
+            self.base_digest = None
+
+    def _adapt(self, rank: int) -> None:
+        if not self.uses_pooler and (pooler := getattr(self.model, "pooler", None)):
+            # A checkpoint that lacks it gets a random one, which must not count in the digest.
+            for weights in pooler.parameters():
+                weights.data = torch.zeros_like(weights)
+        self.base_digest = weights_digest(self.model)
+        adapters.add_adapters(self.model, _layers(self.model)[len(self.frozen_layers) :], rank)
+        # So checkpoints, the best epoch's weights and the run all hold the adapters alone.
+        self.register_state_dict_post_hook(_leave_out_base)
+        self.register_load_state_dict_pre_hook(_fill_in_base)
+
+    def _base_weights(self) -> dict[str, nn.Parameter]:
+        named = self.named_parameters(remove_duplicate=False) if self.base_digest else ()
+        return {name: weights for name, weights in named if adapters.ADAPTER_MARK not in name}
+
+    def _recompute_in_backward(self) -> None:
+        options = {"use_reentrant": False, "context_fn": _recomputation_contexts}
+        self.model.gradient_checkpointing_enable(gradient_checkpointing_kwargs=options)
+        # transformers has just turned that on, which takes the gradient through frozen layers too.
+        self.model.disable_input_require_grads()
+
     def freeze_pooler(self) -> None:
         """For a method that never reads the pooler, whose weights would get no gradient."""
         if self.uses_pooler:
@@ -76,8 +131,7 @@ class TextEncoder(nn.Module):
 
     def _freeze_lowest(self, share: float) -> tuple[nn.Module, ...]:
         """Architectures name their parts differently, but all list them from the bottom up."""
-        lists = (part for part in self.model.modules() if isinstance(part, nn.ModuleList))
-        layers = max(lists, key=len, default=nn.ModuleList())
+        layers = _layers(self.model)
         if count := int(share * len(layers)):
             first_trained = next(layers[count].parameters())
             for weights in takewhile(lambda w: w is not first_trained, self.model.parameters()):
@@ -138,6 +192,8 @@ class TextEncoder(nn.Module):
         if self.is_cloze:
             return Steps(output.logits, text.mask), output.logits[:, cloze.MASK_POSITION]
         states = Steps(output.last_hidden_state, text.mask)
+        if self.uses_last:
+            return states, last_step(states)
         return states, output.pooler_output if self.uses_pooler else masked_mean(states)
 
 
@@ -171,6 +227,37 @@ def unreadable_share(tokenizer: Any, texts: Sequence[str]) -> float:
         if token == tokenizer.unk_token_id or "\N{REPLACEMENT CHARACTER}" in tokenizer.decode(token)
     )
     return sum(unreadable) / max(counts.total(), 1)
+
+
+def _layers(model: nn.Module) -> list[nn.Module]:
+    lists = (part for part in model.modules() if isinstance(part, nn.ModuleList))
+    return list(max(lists, key=len, default=()))
+
+
+def _is_decoder(model: nn.Module) -> bool:
+    return any(getattr(part, "is_causal", False) for part in model.modules())
+
+
+def _close_every_text(tokenizer: Any) -> None:
+    """A decoder's tokenizer adds no last token, so each text would be read at another word."""
+    ids = tokenizer(CLOSING, add_special_tokens=False)["input_ids"]
+    closing = {"id": "closing", "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)}
+    ending = TemplateProcessing(single="$A closing", special_tokens=[closing])
+    tokenizer.backend_tokenizer.post_processor = ending
+
+
+def _leave_out_base(encoder: TextEncoder, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name in encoder._base_weights():
+        del state[prefix + name]
+
+
+def _fill_in_base(encoder: TextEncoder, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    state.update({prefix + name: weights for name, weights in encoder._base_weights().items()})
+
+
+def _recomputation_contexts() -> tuple[AbstractContextManager, AbstractContextManager]:
+    """The backward pass lies outside a method's call, and has to choose the same attention."""
+    return nullcontext(), varying_length_attention()
 
 
 def _is_cloze(config: Any, settings: Text) -> bool:

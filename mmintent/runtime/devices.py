@@ -25,9 +25,13 @@ def fast_precision() -> str:
 
 def encoding_precision() -> AbstractContextManager:
     """16 bits on a GPU. A CPU keeps to 32, so that every CPU makes the same features."""
-    if best_device().type != "cuda":
-        return nullcontext()
-    return torch.autocast("cuda", torch.bfloat16 if fast_precision() == "bf16" else torch.float16)
+    return native_precision() if best_device().type == "cuda" else nullcontext()
+
+
+def native_precision() -> AbstractContextManager:
+    """16 bits on any device that computes in them."""
+    kind = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(fast_precision())
+    return torch.autocast(best_device().type, kind) if kind else nullcontext()
 
 
 def varying_length_attention() -> AbstractContextManager:

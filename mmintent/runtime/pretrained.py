@@ -17,9 +17,11 @@ def resolve_model_path(model: str | Path) -> str:
 
 def weights_digest(model: Any) -> str:
     """A digest of a model's weights, which tells apart two models that went by one name."""
+    import torch
+
     sha256 = hashlib.sha256()
     for weights in model.parameters():
-        sha256.update(weights.detach().cpu().contiguous().numpy().data)
+        sha256.update(weights.detach().cpu().flatten().view(torch.uint8).numpy().data)
     return sha256.hexdigest()[:16]
 
 

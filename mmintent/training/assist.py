@@ -20,7 +20,6 @@ from mmintent.models.weights import save_weights
 from mmintent.runtime import workspace
 from mmintent.runtime.console import notice
 from mmintent.runtime.devices import best_device, fast_precision
-from mmintent.runtime.pretrained import weights_digest
 from mmintent.schema import Labels
 from mmintent.training import processes
 from mmintent.training.assist_sets import AssistSet
@@ -40,7 +39,7 @@ def assist(encoder: TextEncoder, data: AssistSet, config: Config, seed: int) -> 
         )
     head = config.model.get("head", "linear")
     machine = [best_device().type, fast_precision()]
-    text = replace(config.text, encoder=weights_digest(encoder), context=0)
+    text = replace(config.text, encoder=encoder.digest, context=0)
     # Another release can tokenize or train differently under the same settings.
     code = [__version__, TRAINING_REVISION]
     key = short_digest([text, stage, head, data.texts, data.labels, seed, machine, code])

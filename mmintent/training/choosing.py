@@ -16,6 +16,7 @@ from mmintent.config import Config, as_plain, flatten
 from mmintent.files.typed import load_dataclass
 from mmintent.files.yaml_files import read_yaml
 from mmintent.models.examples import Examples
+from mmintent.models.methods.best import has_linear_votes
 from mmintent.models.registry import resolve_method
 from mmintent.models.reuse import reuse_frozen_layers, text_vectors
 from mmintent.models.text_encoder import (
@@ -24,7 +25,7 @@ from mmintent.models.text_encoder import (
     likely_languages,
 )
 from mmintent.runtime import workspace
-from mmintent.runtime.pretrained import resolve_model_path, weights_digest
+from mmintent.runtime.pretrained import resolve_model_path
 from mmintent.stats.leave_one_out import leave_one_out_hits
 from mmintent.stats.sampling import stratified_subset
 from mmintent.store.corpus import Corpus
@@ -126,7 +127,8 @@ class _Chooser:
             batches = math.ceil(self.rows / int(settings["train.batch_size"]))
             epochs = min(max(math.ceil(STEPS / batches), FEWEST_EPOCHS), MOST_EPOCHS)
             # The layers that read media start at random, and need longer.
-            settings["train.epochs"] = MOST_EPOCHS if self.config.media else epochs
+            trains_media = self.config.media and not has_linear_votes(self.config)
+            settings["train.epochs"] = MOST_EPOCHS if trains_media else epochs
         return self.changed(self.config, settings)
 
     def _judge(self, kind: str, language: str) -> _Candidate:
@@ -134,7 +136,7 @@ class _Chooser:
         rows = Utterances(self.judged.texts, targets=self.judged.targets)
         rows = rows.followed_by(label_rows(self.labels, config.train))
         encoder = TextEncoder.pretrained(config.text)
-        tokens, digest = Examples.of(rows, encoder).tokens, weights_digest(encoder)
+        tokens, digest = Examples.of(rows, encoder).tokens, encoder.digest
         reuse_frozen_layers(encoder, digest, tokens)
         vectors, real = text_vectors(encoder, tokens, digest), len(self.judged)
         hits = leave_one_out_hits(vectors, rows.targets)[:real]

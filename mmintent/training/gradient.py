@@ -1,6 +1,5 @@
 """Fits a torch method: its assist stages, if it has any, and then the main stage."""
 
-import copy
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -17,13 +16,14 @@ from mmintent.inference.calibration import fit_temperature
 from mmintent.models.examples import Examples
 from mmintent.models.interface import Method, Problem
 from mmintent.models.methods import text as text_method
+from mmintent.models.methods.best import has_linear_votes
 from mmintent.models.neural import NeuralClassifier, build_model
 from mmintent.models.registry import model_class
 from mmintent.models.reuse import reuse_frozen_layers
 from mmintent.models.text_encoder import TextEncoder, unreadable_share
+from mmintent.models.votes import LinearVotes
 from mmintent.runtime.console import is_main_process, notice
 from mmintent.runtime.devices import enough_memory
-from mmintent.runtime.pretrained import weights_digest
 from mmintent.schema import Labels
 from mmintent.stats.probabilities import softmax
 from mmintent.store import run as stored
@@ -36,11 +36,15 @@ from mmintent.training.mixing import Lesson, MixedSet, as_probabilities
 from mmintent.training.processes import on_first, state
 from mmintent.training.tracking import epoch_logger
 from mmintent.training.trials import WITHOUT, judge, modes_to_try
+from mmintent.training.voting import Ballot
 
 SUBSPACE_ROWS = 64
 SCALING_FRAMES = 20_000
 READ_ROWS, MOST_UNREADABLE = 1000, 0.4
-LESS_MEMORY = "Lower train.batch_size, text.max_tokens or the model's size"
+LESS_MEMORY = (
+    "Add train.accumulation=4, text.gradient_checkpointing=true or text.lora=16, "
+    "or lower text.max_tokens or the model's size"
+)
 
 
 class GradientLearner:
@@ -52,6 +56,12 @@ class GradientLearner:
         assist_set: AssistSet | None,
         mixed: MixedSet | None,
     ) -> None:
+        widths = {name: track.frames[0].shape[1] for name, track in splits["train"].media.items()}
+        self.ballot = None
+        if has_linear_votes(config):
+            # The loop then sees the words alone, and trains what it would without the media.
+            self.ballot = Ballot(splits["train"], splits["validation"], labels)
+            splits = {split: replace(rows, media={}) for split, rows in splits.items()}
         self.config, self.splits, self.assist_set, self.mixed = config, splits, assist_set, mixed
         self.encoder = TextEncoder.pretrained(config.text)
         _refuse_unreadable(self.encoder, config, splits["train"])
@@ -60,14 +70,13 @@ class GradientLearner:
         self.all_tokens = [ids for part in examples.values() for ids in part.tokens]
         if mixed:
             self.all_tokens += Examples.of(Utterances(mixed.texts), self.encoder).tokens
-        widths = {name: track.frames[0].shape[1] for name, track in self.train.media.items()}
         self.problem = Problem(labels, widths)
         self.counts = {
             "text_cut": sum(sum(self.encoder.reader.are_cut(s.texts)) for s in splits.values())
         }
         if cut := self.counts["text_cut"]:
             notice(f"{cut:,} texts are cut to text.max_tokens={self.encoder.max_tokens}.")
-        self.digests = {"text.encoder": weights_digest(self.encoder)}
+        self.digests = {"text.encoder": self.encoder.digest}
         self.versions = {"torch": str(torch.__version__), "transformers": version("transformers")}
 
     def describe(self, run_folder: Path) -> None:
@@ -76,6 +85,17 @@ class GradientLearner:
 
     @enough_memory(LESS_MEMORY)
     def fit(self, seed: int, seed_folder: Path) -> Fit:
+        fit = self._gradient_fit(seed, seed_folder)
+        if self.ballot is None:
+            return fit
+        assert isinstance(fit.classifier, NeuralClassifier)
+        votes = next(part for part in fit.classifier.model.modules() if type(part) is LinearVotes)
+        logits, weights = self.ballot.add_votes(
+            votes, fit.validation_logits, self.config.train.refit
+        )
+        return Fit(fit.classifier, logits, fit.figures | {"votes": weights})
+
+    def _gradient_fit(self, seed: int, seed_folder: Path) -> Fit:
         if not self.encoder.frozen_states:
             reuse_frozen_layers(self.encoder, self.digests["text.encoder"], self.all_tokens)
         if not self.config.train.refit:
@@ -90,7 +110,7 @@ class GradientLearner:
         mode = figures["assist"]["chosen"] if "assist" in figures else self.config.assist.mode
         lesson, rows = self._lesson(mode, seed_folder), self._train_and_validation()
         checkpoint, title = seed_folder / stored.REFIT_CHECKPOINT, f"Seed {seed}, on all rows"
-        both, encoder = Examples.of(rows, self.encoder), copy.deepcopy(self.encoder)
+        both, encoder = Examples.of(rows, self.encoder), self.encoder.copy()
         resumes = on_first(checkpoint.exists)
         model = self._first_model(encoder, both, seed, resumes)
         if lesson and not resumes:
@@ -110,7 +130,7 @@ class GradientLearner:
         if self.mixed is None or self.config.assist.mode != "auto":
             lesson = self._lesson(self.config.assist.mode, seed_folder)
             return self._fit_on_train(seed, seed_folder, f"Seed {seed}", lesson)
-        modes = modes_to_try(self.mixed, bool(self.config.media))
+        modes = modes_to_try(self.mixed, bool(self.train.media))
         trials = {mode: self._trial(seed, seed_folder, mode) for mode in modes}
         logits = {mode: found for mode, (found, _) in trials.items()}
         measure = self.config.train.choose_by
@@ -135,8 +155,8 @@ class GradientLearner:
         return fit.validation_logits, fit.figures
 
     def _stored_trial(self, folder: Path) -> "_SharedClassifier":
-        encoder = copy.deepcopy(self.encoder)
-        model = build_model(self.config, encoder, self.problem)
+        encoder = self.encoder.copy()
+        model = build_model(self.config, encoder.cpu(), self.problem)
         load_model(model, folder / stored.WEIGHTS)
         return _SharedClassifier(model.to(state().device), encoder)
 
@@ -154,7 +174,7 @@ class GradientLearner:
     def _fit_on_train(self, seed: int, folder: Path, title: str, lesson: Lesson | None) -> Fit:
         checkpoint, stage = folder / stored.CHECKPOINT, self.config.train
         resumes = on_first(checkpoint.exists)
-        encoder = copy.deepcopy(self.encoder)
+        encoder = self.encoder.copy()
         model = self._first_model(encoder, self.train, seed, resumes)
         if not resumes:
             self._store_subspaces(model, folder, "before")
@@ -202,9 +222,9 @@ class GradientLearner:
             start_cosine_head(model, rows, None if assisted else self.digests["text.encoder"])
         if assisted and config.assist.keep_head:
             keep_head(model, assisted)
-        for name, media in config.media.items():
-            if media.standardise:
-                frames = torch.from_numpy(rows.media[name].sample(SCALING_FRAMES))
+        for name, track in rows.media.items():
+            if config.media[name].standardise:
+                frames = torch.from_numpy(track.sample(SCALING_FRAMES))
                 model.scaling[name].fit(frames.float())  # type: ignore[operator]
         return model
 

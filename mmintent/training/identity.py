@@ -10,7 +10,7 @@ import msgspec
 from mmintent.config import Config, as_plain, flatten
 from mmintent.errors import UserError
 from mmintent.files.digests import short_digest
-from mmintent.models.registry import method_revision, settings_class
+from mmintent.models.registry import idle_keys, method_revision, settings_class
 from mmintent.runtime import workspace
 from mmintent.store.run import MANIFEST, read_manifest
 
@@ -26,7 +26,8 @@ Identity = dict[str, Any]
 def identity_of(config: Config, digests: dict[str, Any]) -> Identity:
     """Inputs count by their `digests`, not by where they lie. Seeds can be added to a run."""
     identity = flatten(as_plain(config)) | digests
-    del identity["seeds"], identity["log_with"]
+    for key in ("seeds", "log_with", *idle_keys(config)):
+        del identity[key]
     return identity | {CODE: [TRAINING_REVISION, method_revision(config)]}
 
 

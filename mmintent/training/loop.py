@@ -4,6 +4,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -154,13 +155,7 @@ class Loop:
         factor = self._rate_factor()
         for group in self.optimizer.param_groups:
             group["lr"] = group["peak_lr"] * factor
-        # A process with no row of a small batch still takes part, at no weight.
-        own = rows[index::count]
-        batch = self.examples.batch(own if len(own) else rows[:1], self.accelerator.device, True)
-        losses = self.objective(batch)
-        if count > 1:
-            losses = {name: loss * len(own) * count / len(rows) for name, loss in losses.items()}
-        self.accelerator.backward(sum(losses.values()))
+        losses = self._backward(rows[index::count], rows)
         if self.stage.clip_value or self.stage.clip_norm:
             self.accelerator.unscale_gradients()
         if self.stage.clip_value:
@@ -172,7 +167,27 @@ class Loop:
         self.optimizer.step()
         self.optimizer.zero_grad()
         self.position.step += 1
-        self.position.unread_losses.append({name: loss.detach() for name, loss in losses.items()})
+        self.position.unread_losses.append(losses)
+
+    def _backward(self, own: np.ndarray, rows: np.ndarray) -> dict[str, Tensor]:
+        """Adds up the gradient of this process's `own` rows of the batch. Returns their losses."""
+        parts = np.array_split(own, max(1, min(self.stage.accumulation, len(own))))
+        sums: dict[str, Tensor] = {}
+        for part in parts:
+            # A process with no row of a small batch still takes part, at no weight.
+            batch = self.examples.batch(
+                part if len(part) else rows[:1], self.accelerator.device, True
+            )
+            share = len(part) * self.accelerator.num_processes / len(rows)
+            # Processes exchange their gradients once a step.
+            with nullcontext() if part is parts[-1] else self.accelerator.no_sync(self.objective):
+                losses = self.objective(batch)
+                if share != 1:
+                    losses = {name: loss * share for name, loss in losses.items()}
+                self.accelerator.backward(sum(losses.values()))
+            for name, loss in losses.items():
+                sums[name] = sums[name] + loss.detach() if name in sums else loss.detach()
+        return sums
 
     def _rate_factor(self) -> float:
         if self.stage.schedule == "plateau":

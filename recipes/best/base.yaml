@@ -10,6 +10,7 @@ text:
   # Of use where rows are few, so some larger corpora take the mean, which is cheaper.
   pooling: cloze
   frozen_share: 0.5
+model.votes: linear
 train:
   lr: 1e-4
   new_layers_factor: 10

@@ -10,6 +10,7 @@ settings:
   train: {lr: 5e-4, epochs: 8, batch_size: 32, schedule: linear}
 rows:
   Text: {method: text}
+  Best: {method: best}
   SDIF-DA: {method: sdif-da}
   DuoDN: {method: duodn}
   MAG-BERT: {method: mag-bert}
