@@ -11,12 +11,12 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from mmintent.language.text import text_key
+from mmintent.llm.prices import load_catalogue
 from mmintent.runtime.allocator import keep_freed_memory
 from mmintent.store.journal import Reply
 from mmintent.synthetic.augmentation import PER_LOCAL_REQUEST
 from mmintent.synthetic.intents import load_intents
 from mmintent.synthetic.local import LocalModel
-from mmintent.synthetic.prices import load_catalogue
 from mmintent.synthetic.prompts import Prompter, load_style
 from mmintent.synthetic.replies import read_utterances
 

@@ -22,9 +22,10 @@ if TYPE_CHECKING:
     from mmintent.inference.evaluation import evaluate
     from mmintent.inference.prediction import Predicted, predict
     from mmintent.inference.predictor import Prediction, Predictor
+    from mmintent.llm.budget import Estimate
     from mmintent.reporting.writing import report
     from mmintent.store.run import Run
-    from mmintent.synthetic.augmentation import Augmented, Estimate, augment
+    from mmintent.synthetic.augmentation import Augmented, augment
     from mmintent.synthetic.filtering import Filtered, filter
     from mmintent.training.runner import train
     from mmintent.training.suites import SuiteResult, suite
@@ -86,7 +87,7 @@ _MODULES = {
     "Predictor": "inference.predictor",
     "Prepared": "corpora.preparation",
     "Augmented": "synthetic.augmentation",
-    "Estimate": "synthetic.augmentation",
+    "Estimate": "llm.budget",
     "Filtered": "synthetic.filtering",
     "Extracted": "features.extraction",
     "Recipe": "files.recipes",

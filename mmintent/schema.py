@@ -12,6 +12,9 @@ COLUMNS = ("id", "text", "label", "audio", "video", "speaker", "dialogue_id", "t
 # The usual names of the label for rows that fit no intent, by `name_key`.
 OUT_OF_SCOPE_KEYS = ("oos", "unk", "outofscope")
 
+# In place of a class index, where a model named no intent.
+NO_ANSWER = -1
+
 Task = Literal["classification", "regression"]
 
 

@@ -13,9 +13,9 @@ import pytest
 import mmintent
 from mmintent import UserError
 from mmintent.language.text import text_key
+from mmintent.llm.pace import FIRST_LIMIT, Pace
 from mmintent.store.corpus import open_corpus
 from mmintent.synthetic import job
-from mmintent.synthetic.pace import FIRST_LIMIT, Pace
 from tests.chat_server import ChatServer, completion, error, intent_of, shown_examples
 from tests.sources import read_lines, write_table
 

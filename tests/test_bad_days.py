@@ -132,7 +132,7 @@ def test_a_moved_workspace_keeps_its_work(tmp_path, home, monkeypatch, quick, se
 
 
 def test_replies_from_before_the_network_went_are_not_paid_for_again(monkeypatch):
-    monkeypatch.setattr("mmintent.synthetic.remote.ROUNDS", 2)
+    monkeypatch.setattr("mmintent.llm.remote.ROUNDS", 2)
     with ChatServer() as server:
         server.respond = lambda r: server.fresh(r) if len(server.requests) <= 4 else (502, {})
         with pytest.raises(UserError, match="100 utterances so far"):

@@ -4,6 +4,7 @@ import pytest
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
+from mmintent.llm.prompt_states import can_share
 from mmintent.runtime.eight_bits import EightBitLinear
 from mmintent.synthetic import sampling
 
@@ -27,7 +28,7 @@ def test_each_continuation_is_what_the_model_would_write_alone(
     torch.manual_seed(0)
     config = AutoConfig.for_model(architecture, **SIZES, **HEADS, **settings, initializer_range=0.3)
     model = AutoModelForCausalLM.from_config(config).eval()
-    assert sampling.can_share(model) == shares
+    assert can_share(model) == shares
     draw, steps = sampling._draw, []
     monkeypatch.setattr(sampling, "_draw", lambda logits: steps.append(logits) or draw(logits))
     sample = sampling.Sampler(model)

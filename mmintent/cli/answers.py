@@ -73,19 +73,26 @@ def predict(
 @click.option("--out", required=True, metavar="DIR", help="The folder to write into.")
 @click.option(
     "--format",
-    type=click.Choice(["onnx", "transformers"]),
-    help="For a run. transformers is a folder that transformers.pipeline opens.",
+    type=click.Choice(["onnx", "transformers", "chat"]),
+    help="transformers: a run, for its pipeline. chat: a corpus, for LLaMA-Factory and ms-swift.",
 )
 @click.option(
     "--bits", type=click.Choice([8, 32]), help="By default 8, if validation shows no loss."
 )
 @seed_option
 @ensemble_option
+@click.option("--context", default=0, help="For chat: how many earlier turns a prompt shows.")
+@click.option("--descriptions", metavar="FILE.yaml", help="For chat: what each intent means.")
 def export(name: str, out: str, **options: Any) -> None:
-    """Write a corpus as Parquet, or a run as a model that needs no torch."""
+    """Write a corpus as Parquet or chats, or a run as a model that needs no torch."""
     done = mmintent.export(name, out, **options)
     if isinstance(done, list):
         click.echo(f"Wrote {', '.join(map(str, done))}")
+        if options["format"] == "chat":
+            return click.echo(
+                f"Next: give LLaMA-Factory dataset_dir={out} and dataset={name.lower()}_train, "
+                f"or ms-swift --dataset {done[0]}"
+            )
         return click.echo(f"Next, in Python: datasets.load_dataset('parquet', data_dir={out!r})")
     click.echo("\n".join(done.account))
     click.echo(f"Wrote {done.folder}: {done.bits}-bit weights, {done.megabytes:,.0f} MB.")

@@ -5,12 +5,15 @@ import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, is_dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from mmintent.features.settings import TRANSCRIBER
 from mmintent.runtime.console import for_terminal
+
+if TYPE_CHECKING:
+    from mmintent.llm.budget import Estimate
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 transcriber_option = click.option(
@@ -44,6 +47,22 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     with console.capture() as rendered:
         console.print(table)
     click.echo("".join(f"{line.rstrip()}\n" for line in rendered.get().splitlines()))
+
+
+def print_estimate(estimate: "Estimate", price_option: str) -> None:
+    from mmintent.store.journal import parts_of
+
+    for prompt in estimate.prompts:
+        click.echo(f"==== {prompt.id}")
+        for message in prompt.messages if prompt is estimate.prompts[0] else prompt.messages[-1:]:
+            shown = (part.get("text", f"({part['type']})") for part in parts_of(message))
+            click.echo("\n".join([f"[{message['role']}]", *shown, ""]))
+    cost = estimate.cost
+    worth = f"cost unknown (give {price_option})" if cost is None else f"about ${cost:.2f}"
+    click.echo(
+        f"Estimate for {estimate.model}: {estimate.requests:,} requests, {estimate.input_tokens:,} "
+        f"tokens in and {estimate.output_tokens:,} out, {worth}. Nothing was sent."
+    )
 
 
 def print_next(*words: Any) -> None:

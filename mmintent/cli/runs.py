@@ -9,6 +9,7 @@ import mmintent
 from mmintent.cli.output import (
     ensemble_option,
     json_option,
+    print_estimate,
     print_json,
     print_next,
     print_table,
@@ -42,9 +43,15 @@ def recipes(recipe: str | None) -> None:
 @overrides_argument
 @seeds_option
 @click.option("--out", metavar="DIR", help="By default, a folder named after the settings.")
-def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str | None) -> None:
+@click.option("--dry-run", is_flag=True, help="For chat: show a prompt and an estimate, and stop.")
+@click.option("--max-cost", type=float, metavar="USD", help="For chat: earlier requests count too.")
+def train(recipe: str, overrides: tuple[str, ...], **options: Any) -> None:
     """Train a recipe: METHOD/CORPUS or a YAML file."""
-    run = mmintent.train(recipe, overrides, seeds=seeds, out=out)
+    from mmintent.llm.budget import Estimate, Usage
+
+    run = mmintent.train(recipe, overrides, **options)
+    if isinstance(run, Estimate):
+        return print_estimate(run, "model.price")
     if not is_main_process():
         return
     _print_scores(run.metrics)
@@ -59,12 +66,15 @@ def train(recipe: str, overrides: tuple[str, ...], seeds: str | None, out: str |
             click.echo(
                 f"Seed {seed} gives {' and '.join(mute)} no say: held-out rows gained nothing."
             )
+    if spent := [one["usage"] for one in run.finished_seeds().values() if "usage" in one]:
+        latest = Usage(**max(spent, key=lambda usage: usage["replies"]))
+        click.echo("\n".join(latest.account("model.price")))
     if run.manifest.labels.names and (rows := run.manifest.counts["test"]) < FEW_TEST_ROWS:
         click.echo(f"The test split has only {rows} rows, so each is {1 / rows:.2f} of accuracy.")
     click.echo(f"Wrote {run.folder}")
     if any(info.is_imported for info in run.manifest.features.values()):
         print_next("evaluate", run.folder, "--shuffle", next(iter(run.manifest.features)))
-    elif run.manifest.features:
+    elif run.config.media:
         print_next("predict", run.folder, "CLIP")
     else:
         print_next("predict", run.folder, "--text", "thanks for the help")
@@ -108,10 +118,10 @@ def evaluate(run: str, as_json: bool, **options: Any) -> None:
 
 
 @click.command()
-@click.argument("runs", nargs=-1, required=True)
+@click.argument("runs", nargs=-1, required=True, metavar="RUN|PREDICTIONS...")
 @click.option("--out", required=True, metavar="FILE.html", help="The tables are written beside it.")
 def report(runs: tuple[str, ...], out: str) -> None:
-    """Compare runs, or a suite's, on one page and in tables."""
+    """Compare runs, a suite's, and other systems' predictions."""
     paths = mmintent.report(runs, out)
     click.echo(f"Wrote {', '.join(map(str, paths))}")
     click.echo(f"Next: open {paths[0]} in a browser")
@@ -138,7 +148,7 @@ def _print_scores(metrics: dict[str, Any]) -> None:
         ["", *columns],
         (
             [name, *(_figure(*where, name) for where in columns.values())]
-            for name in metrics["test"]
+            for name in metrics["test"] | metrics["validation"]
         ),
     )
     for split, count in metrics.get("left_out", {}).items():
@@ -147,6 +157,10 @@ def _print_scores(metrics: dict[str, Any]) -> None:
                 f"Left out {count:,} {split} rows that this run learned from, "
                 f"and scored {metrics['rows'][split]:,}."
             )
+    if any("unanswered" in metrics[split] for split in ("validation", "test")):
+        click.echo(
+            "`unanswered` is the share of rows for which it named no intent. They count as wrong."
+        )
     if fresh:
         rest = f"{fresh['rows']:,} are not" if fresh["rows"] else "there is no score without them"
         click.echo(

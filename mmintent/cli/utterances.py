@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import mmintent
-from mmintent.cli.output import json_option, print_json, print_next, print_table
+from mmintent.cli.output import json_option, print_estimate, print_json, print_next, print_table
 
 
 def _counts(context: click.Context, option: click.Option, pairs: list[str]) -> dict[str, int]:
@@ -64,21 +64,12 @@ def _parameters(context: click.Context, option: click.Option, pairs: list[str]) 
 @click.option("--timeout", default=120.0, help="Seconds to wait for a server's first replies.")
 def augment(**options: Any) -> None:
     """Have a chat model write N utterances for each intent."""
+    from mmintent.llm.budget import Estimate
     from mmintent.store.corpus import prepared_names
-    from mmintent.synthetic.augmentation import Estimate
 
     done = mmintent.augment(**options)
     if isinstance(done, Estimate):
-        for prompt in done.prompts:
-            click.echo(f"==== {prompt.id}")
-            for message in prompt.messages if prompt is done.prompts[0] else prompt.messages[-1:]:
-                click.echo(f"[{message['role']}]\n{message['content']}\n")
-        cost = "cost unknown (give --price)" if done.cost is None else f"about ${done.cost:.2f}"
-        click.echo(
-            f"Estimate for {done.model}: {done.requests:,} requests, {done.input_tokens:,} tokens "
-            f"in and {done.output_tokens:,} out, {cost}. Nothing was sent."
-        )
-        return
+        return print_estimate(done, "--price")
     click.echo("\n".join(done.account()))
     total = sum(done.counts.values())
     click.echo(f"Wrote {total:,} utterances for {len(done.counts)} intents to {done.out}")

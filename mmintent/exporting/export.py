@@ -1,4 +1,4 @@
-"""`export`: a corpus as Parquet, or a run as a model that stands alone."""
+"""`export`: a corpus as Parquet or conversations, or a run as a model that stands alone."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,34 +33,47 @@ def export(
     name: str | Path | Run,
     out: str | Path,
     *,
-    format: Literal["onnx", "transformers"] | None = None,
+    format: Literal["onnx", "transformers", "chat"] | None = None,
     bits: int | None = None,
     seed: int | None = None,
     ensemble: bool = False,
+    context: int = 0,
+    descriptions: str | Path | None = None,
 ) -> list[Path] | Exported:
-    """Writes a prepared corpus as Parquet, or a run as a model, which is checked against the run.
+    """Writes a prepared corpus as files, or a run as a model, which is checked against the run.
 
     Args:
         name: The name of a prepared corpus; or a `Run`, its folder, or its folder's name in the
             workspace. For a folder with a corpus's name, write `./NAME`.
         out: The folder to write into. An earlier model there is replaced.
-        format: `onnx` by default, which `predict` and `serve` take. `transformers` is for a linear
-            head on an encoder's pooler or mean.
+        format: For a run, `onnx` by default, which `predict` and `serve` take; `transformers` is
+            for a linear head on an encoder's pooler or mean. For a corpus, Parquet by default;
+            `chat` is what LLaMA-Factory and ms-swift read.
         bits: 8 or 32. By default 8, if validation shows no loss.
         seed: The seed to use. By default, the one that did best on validation.
         ensemble: Whether to average all seeds.
+        context: For `chat`: how many earlier turns a prompt shows.
+        descriptions: For `chat`: a YAML file of intents. A built-in corpus has its own.
 
     Returns:
-        A corpus's three files, one for each split. For a run, the model.
+        A corpus's files, the first three for its splits. For a run, the model.
     """
+    if context < 0 or ((context or descriptions) and format != "chat"):
+        raise UserError("--context (0 or more) and --descriptions are for --format chat.")
     if isinstance(name, str) and (name.lower() in prepared_names() or not _names_a_folder(name)):
-        if format or bits or ensemble or seed is not None:
-            raise UserError(f"{name} is no run, so it takes only --out. A run's folder is ./{name}")
+        if format not in (None, "chat") or bits or ensemble or seed is not None:
+            raise UserError(
+                f"{name} is no run, and that option is for one. A run's folder is ./{name}"
+            )
+        if format == "chat":
+            from mmintent.exporting.chat_format import export_conversations
+
+            return export_conversations(name, out, context, descriptions)
         from mmintent.corpora.datasets_folder import export_corpus
 
         return export_corpus(name, out)
     if format not in (None, "onnx", "transformers") or bits not in (None, 8, 32):
-        raise UserError("--format is onnx or transformers, and --bits is 8 or 32.")
+        raise UserError("For a run, --format is onnx or transformers, and --bits is 8 or 32.")
     if format == "transformers" and bits == 8:
         raise UserError("A folder for transformers is in 32 bits. Drop --bits.")
     if is_model(name):
@@ -75,9 +88,6 @@ def export(
         with atomic.replacing_folder(folder) as draft:
             bits, account = _write(draft, run, choose_seeds(run, seed, ensemble), format, bits)
             (draft / CHECKSUMS).write_text(_checksums(draft), encoding="utf-8")
-            for path in draft.iterdir():
-                # Some writers make a file that only its owner can read, whatever the umask.
-                path.chmod(draft.stat().st_mode & 0o666)
     return Exported(folder, bits, sum(p.stat().st_size for p in folder.iterdir()) / 1e6, account)
 
 

@@ -78,6 +78,11 @@ def decode_video(path: Path, fps: float, side: int, multiple: int) -> Frames:
     return _read_video(path, partial(_scaled, fps=fps, side=side, multiple=multiple))
 
 
+def decode_stills(path: Path, count: int, side: int) -> Frames:
+    """As `decode_video`, but `count` frames from a clip of any length."""
+    return _read_video(path, lambda video: _scaled(video, count / video.seconds, side, 1))
+
+
 def decode_speaker(
     path: Path, fps: float, side: int, detector: str, annotations: Annotations
 ) -> Crops:

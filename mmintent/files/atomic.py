@@ -57,6 +57,8 @@ def replacing_folder(path: Path) -> Iterator[Path]:
     previous = _sibling(path, "previous")
     with _draft_folder(path) as draft:
         yield draft
+        for file in filter(Path.is_file, draft.iterdir()):
+            _follow_umask(file)
         if path.exists():
             shutil.rmtree(previous, ignore_errors=True)
             path.rename(previous)
@@ -112,9 +114,13 @@ def _plain_write_errors(path: Path) -> Iterator[None]:
 def _put_in_place(draft: Path, path: Path) -> None:
     with draft.open("rb+") as file:
         os.fsync(file.fileno())
-    # safetensors makes a file that only its owner can read, whatever the umask.
-    draft.chmod(draft.parent.stat().st_mode & 0o666)
+    _follow_umask(draft)
     draft.replace(path)
+
+
+def _follow_umask(draft: Path) -> None:
+    """safetensors, for one, makes a file that only its owner can read."""
+    draft.chmod(draft.parent.stat().st_mode & 0o666)
 
 
 def _sibling(path: Path, role: str) -> Path:

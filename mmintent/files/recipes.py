@@ -19,6 +19,8 @@ from mmintent.files.yaml_files import read_yaml
 from mmintent.runtime import workspace
 
 FOLDER = workspace.RECIPES
+# A chat model names intents, and these have scores.
+WITHOUT_A_RECIPE = ("chat/mosi", "chat/mosei")
 MAX_SUITE_RUNS = 1000
 
 # `{"train.lr": 1e-4}`, `{"train": {"lr": 1e-4}}` or `["train.lr=1e-4"]`
@@ -66,7 +68,8 @@ def recipes(recipe: str | Path | None = None) -> list[str] | Recipe:
     if recipe is not None:
         return load_recipe(recipe)
     corpora = read_yaml(workspace.BUILT_IN_CORPORA)
-    return [f"{method}/{corpus}" for method in method_names() for corpus in corpora]
+    names = (f"{family}/{corpus}" for family in _families() for corpus in corpora)
+    return [name for name in names if name not in WITHOUT_A_RECIPE]
 
 
 def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
@@ -142,6 +145,11 @@ def method_names() -> list[str]:
     return sorted(path.stem.replace("_", "-") for path in paths)
 
 
+def _families() -> list[str]:
+    """What can stand before a recipe's slash: a method, or a folder of settings for one."""
+    return sorted({*method_names(), *(path.parent.name for path in FOLDER.glob("*/base.yaml"))})
+
+
 def _layers(recipe: str, within: tuple[Path, ...]) -> tuple[list[str], dict[str, Any]]:
     if recipe.lower().endswith((".yaml", ".yml")):
         path = (within[-1].parent if within else Path()) / Path(recipe).expanduser()
@@ -149,10 +157,10 @@ def _layers(recipe: str, within: tuple[Path, ...]) -> tuple[list[str], dict[str,
             raise UserError(f"There is no recipe file {path}. To list recipes: mmintent recipes")
         return _file_layers(path, within)
     method, _, corpus = recipe.lower().partition("/")
-    if method not in method_names() or not corpus:
+    if method not in _families() or not corpus:
         hint = suggest(
             f"{method}/{corpus or 'mintrec'}",
-            [f"{m}/{corpus or 'mintrec'}" for m in method_names()],
+            [f"{m}/{corpus or 'mintrec'}" for m in _families()],
         )
         raise UserError(f"There is no recipe {recipe}. {hint} To list them: mmintent recipes")
     base = FOLDER / method / "base.yaml"

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from mmintent.schema import Labels
+from mmintent.schema import NO_ANSWER, Labels
 from mmintent.stats import metrics
 from mmintent.stats.probabilities import sigmoid
 
 
 def decide(logits: np.ndarray, labels: Labels, thresholds: list[float]) -> np.ndarray:
-    """Each row's class index, or its number in regression."""
+    """Each row's class index or `NO_ANSWER`, or its number in regression."""
     if labels.task == "regression":
         return logits[:, 0].astype(float)
-    classes = logits.argmax(1)
+    classes = np.where(np.isnan(logits[:, 0]), NO_ANSWER, logits.argmax(1))
     if not thresholds:
         return classes
     is_unknown = sigmoid(logits.max(1).astype(float)) < np.array(thresholds)[classes]
@@ -34,5 +34,7 @@ def merit(scores: metrics.Scores, measure: str) -> float:
     return -scores["mae"] if "mae" in scores else scores.get(f"in_scope_{measure}", scores[measure])
 
 
-def label_of(value: float, labels: Labels) -> str | float:
-    return labels.names[int(value)] if labels.names else float(value)
+def label_of(value: float, labels: Labels) -> str | float | None:
+    if not labels.names:
+        return float(value)
+    return None if value == NO_ANSWER else labels.names[int(value)]

@@ -138,4 +138,6 @@ def _shuffled(rows: Utterances, modality: str, seed: int) -> Utterances:
     dealt = rows.take(np.random.default_rng(seed).permutation(len(rows)))
     if modality == "text":
         return replace(rows, texts=dealt.texts, contexts=dealt.contexts)
+    if modality in rows.clips:
+        return replace(rows, clips=rows.clips | {modality: dealt.clips[modality]})
     return replace(rows, media=rows.media | {modality: dealt.media[modality]})

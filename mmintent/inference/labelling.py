@@ -16,7 +16,10 @@ GROUP = 1024
 
 
 def label_texts(run: Run, texts: list[str]) -> np.ndarray:
-    """(texts, outputs): its seeds' calibrated probabilities, or its score in regression."""
+    """(texts, outputs): its seeds' calibrated probabilities, or its score in regression.
+
+    A text that got no answer has NaN.
+    """
     cache, trained = StateCache(run.digest), None
     missing = sorted(cache.lacks(texts), key=len)
     with progress(f"Labelling by {run.folder.name}", len(missing)) as advance:
@@ -27,13 +30,13 @@ def label_texts(run: Run, texts: list[str]) -> np.ndarray:
             is_regression = run.manifest.labels.task == "regression"
             cache.put(group, list(logits if is_regression else trained.probabilities(logits)))
             advance(first + len(group))
-    return np.array(cache.get(texts))
+    return np.array(cache.get(texts)).reshape(len(texts), run.manifest.labels.outputs)
 
 
 def label_map(run: Run, corpus: Corpus) -> np.ndarray:
     """(the run's outputs, the corpus's): which intent each counts for. It must know them all."""
     theirs, ours = run.manifest.labels, corpus.labels
-    if media := " and ".join(run.manifest.features):
+    if media := " and ".join(run.config.media):
         raise UserError(
             f"{run.folder} needs {media}, and here it is asked about words alone. For a run that "
             f"can answer: mmintent train {run.folder / CONFIG} modalities=text"

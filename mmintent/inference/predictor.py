@@ -19,7 +19,7 @@ from mmintent.inference.decisions import decide, label_of
 from mmintent.inference.inputs import Input, Inputs, Texts, as_texts, gather
 from mmintent.inference.trained import TrainedModel, choose_seeds
 from mmintent.runtime.console import notice, progress
-from mmintent.schema import Row
+from mmintent.schema import NO_ANSWER, Row
 from mmintent.store.model import Needs, is_model, read_model_manifest
 
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 # Inputs that are answered together: fewer where their features are held or their words are heard.
 GROUP, GROUP_OF_CLIPS = 4096, 256
+UNANSWERED = "the model's answer is none of the intents"
+UNANSWERED_CLIP = f"the clip cannot be read, or {UNANSWERED}"
 CUT = "text: cut, since the model reads only its beginning"
 
 
@@ -151,9 +153,9 @@ class Predictor:
 
     def checked(self, has_clips: bool, context: Texts, top: int | None) -> list[str]:
         """Refuses what this model cannot be asked, and returns the turns of `context`."""
-        if self.needs.media and not has_clips:
+        if self.needs.modalities and not has_clips:
             raise UserError(
-                f"{self.folder} needs {' and '.join(self.needs.media)} as well as the words. "
+                f"{self.folder} needs {' and '.join(self.needs.modalities)} as well as the words. "
                 f"Give it a clip: mmintent predict {self.folder} CLIP"
             )
         if (opening := as_texts(context)) and not self.needs.context:
@@ -208,10 +210,11 @@ class Predictor:
         texts, contexts = zip(
             *((questions[at].row.text, questions[at].turns) for at in usable), strict=True
         )
+        clips = {name: [questions[at].row.clip(name) for at in usable] for name in self.needs.clips}
         trained, labels = self._trained, self.labels
         # A tokenizer cannot serve two threads.
         with self._one_at_a_time:
-            logits = trained.logits(Utterances(list(texts), list(contexts), media))
+            logits = trained.logits(Utterances(list(texts), list(contexts), media, clips=clips))
             are_cut = trained.are_cut(list(texts))
         decisions = decide(logits, labels, trained.thresholds).tolist()
         are_outside = trained.is_out_of_scope(logits, labels).tolist()
@@ -220,7 +223,13 @@ class Predictor:
         places = {at: place for place, at in enumerate(usable)}
         # Each leaves as it is made, since the scores of many intents take far more room as a dict.
         for at, prediction in enumerate(predictions):
-            if (place := places.get(at)) is not None:
+            if (
+                (place := places.get(at)) is not None
+                and labels.names
+                and decisions[place] == NO_ANSWER
+            ):
+                prediction.notes.append(UNANSWERED_CLIP if clips else UNANSWERED)
+            elif place is not None:
                 names = [labels.names[index] for index in ranks[place].tolist()]
                 scores = dict(zip(names, probabilities[place, ranks[place]].tolist(), strict=True))
                 prediction = replace(

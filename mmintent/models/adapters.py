@@ -63,7 +63,7 @@ def merge_adapters(model: nn.Module) -> None:
             part.__class__ = nn.Linear  # type: ignore[assignment]
     for name, part in list(model.named_modules()):
         if isinstance(part, LoraLayer):
-            part.merge()  # type: ignore[operator]
+            part.merge()
             model.set_submodule(name, part.get_base_layer())
 
 
@@ -85,7 +85,7 @@ class _FrozenProduct(torch.autograd.Function):
         return F.linear(inputs, weights.to(inputs.dtype))
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return gradient @ context.weights.to(gradient.dtype), None
 
 

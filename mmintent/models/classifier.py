@@ -7,13 +7,17 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from mmintent.batches.utterances import Utterances
+from mmintent.config import Config
 from mmintent.schema import Labels
 from mmintent.store.run import Run
 
 
 class Classifier(Protocol):
     def logits(self, utterances: Utterances) -> np.ndarray:
-        """(rows, `labels.outputs`): a logit for each intent, or the one score of a regression."""
+        """(rows, `labels.outputs`): a logit for each intent, or the one score of a regression.
+
+        A row of NaN is no answer, which counts as a wrong one.
+        """
 
     def save(self, folder: Path) -> None:
         """Writes what `load` needs into a seed's folder."""
@@ -32,6 +36,9 @@ class TrainingData:
     validation: Utterances
     # The rows of `assist.data`, which have texts and targets alone.
     assist: Utterances | None
+    # The run's settings, and by name the intents that have a description.
+    config: Config
+    descriptions: dict[str, str]
 
 
 class SelfFitting(Classifier, Protocol):

@@ -46,6 +46,16 @@ def idle_keys(config: Config) -> list[str]:
     return [f"model.{name}" for name in naming(config)] if naming else []
 
 
+def reads_clips(config: Config) -> bool:
+    """Whether the method is given each row's files, in place of features."""
+    return getattr(_module(config.method), "READS_CLIPS", False)
+
+
+def asks_a_model(config: Config) -> bool:
+    """Such a method fits at no cost, and has `digests` of its prompts and an `estimate`."""
+    return hasattr(model_class(config), "estimate")
+
+
 def fits_itself(config: Config) -> bool:
     return hasattr(model_class(config), "fit")
 

@@ -2,28 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from mmintent.config import as_plain, flatten
 from mmintent.errors import UserError
 from mmintent.files.digests import short_digest
+from mmintent.reporting.scored import Scored
 from mmintent.reporting.shared_rows import Predictions, shared_rows
 from mmintent.schema import Labels
 from mmintent.stats.metrics import of_predictions, over_seeds
 from mmintent.store.run import Run, open_run
-from mmintent.store.suite import read_suite
+from mmintent.store.suite import is_suite_index, read_suite
 
 # What a control must share with a run, or it would have learned from other rows.
 TRAINING_ROWS = ("train.fraction", "train.shots", "train.subset_seed", "train.out_of_scope")
 
 
 @dataclass(eq=False)
-class ReportedRun:
+class ReportedRun(Scored):
     run: Run
     title: str = ""
     # The title without the fraction of train: one line of the low-resource curve.
@@ -54,7 +53,6 @@ class ReportedRun:
 
     @cached_property
     def predictions(self) -> list[Predictions]:
-        """For each seed, the rows that it is compared on, in the order of its group."""
         if self.compared is None:
             return self.own_rows
         return [[rows[at] for at in self.compared] for rows in self.own_rows]
@@ -69,44 +67,17 @@ class ReportedRun:
         """Digests of the corpus and the assist set."""
         return self.run.manifest.identity["corpus"], self.run.manifest.identity["assist.data"]
 
-    @cached_property
-    def outcomes(self) -> np.ndarray:
-        """(seeds, test rows): whether the prediction is right, or its absolute error."""
-        truth, predicted = self._column("label"), self._column("prediction")
-        return (truth == predicted).astype(float) if self.labels.names else abs(truth - predicted)
-
-    @cached_property
-    def confusions(self) -> np.ndarray:
-        """(seeds, true class, predicted class). scikit-learn would take too long to import."""
-        count = len(self.labels.names)
-        index = np.vectorize({name: at for at, name in enumerate(self.labels.names)}.get)
-        cells = count * index(self._column("label")) + index(self._column("prediction"))
-        return np.array([np.bincount(seed, minlength=count**2) for seed in cells]).reshape(
-            -1, count, count
-        )
-
-    @property
-    def f1_by_seed(self) -> np.ndarray:
-        """(seeds, classes)."""
-        counts = self.confusions
-        return 2 * counts.diagonal(0, 1, 2) / np.maximum(counts.sum(1) + counts.sum(2), 1)
-
     @property
     def labels(self) -> Labels:
         return self.run.manifest.labels
-
-    @property
-    def headline(self) -> str:
-        return "accuracy" if self.labels.names else "mae"
-
-    def _column(self, name: str) -> np.ndarray:
-        return np.array([[row[name] for row in rows] for rows in self.predictions])
 
 
 @dataclass
 class Group:
     title: str
     entries: list[ReportedRun]
+    # Other systems' predictions for the same rows.
+    rivals: list[Scored] = field(default_factory=list)
 
     @property
     def is_narrowed(self) -> bool:
@@ -154,13 +125,13 @@ class Group:
 def group_runs(given: Sequence[str | Path | Run]) -> list[Group]:
     entries: dict[Path, ReportedRun] = {}
     for item in given:
-        is_suite = (
-            not isinstance(item, Run) and Path(item).suffix == ".json" and Path(item).is_file()
-        )
+        is_suite = not isinstance(item, Run) and is_suite_index(Path(item))
         for entry in _suite_entries(Path(str(item))) if is_suite else [ReportedRun(open_run(item))]:
             entries.setdefault(entry.run.folder.resolve(), entry)
     if not entries:
-        raise UserError("There is no run to report on.")
+        raise UserError(
+            "There is no run to report on. A table of predictions is scored on a run's rows."
+        )
     by_rows = defaultdict(list)
     for entry in entries.values():
         rows = [(row["id"], row["text"], row["label"]) for row in entry.own_rows[0]]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from mmintent.files.yaml_files import read_yaml
 from mmintent.language.text import name_key
 from mmintent.reporting.comparison import Group, ReportedRun
+from mmintent.reporting.scored import Scored
 from mmintent.runtime import workspace
 from mmintent.stats.metrics import of_predictions
-from mmintent.stats.significance import paired_difference
+from mmintent.stats.significance import Difference, paired_difference
 
 PUBLISHED = workspace.BUNDLED / "published.yaml"
 UNSCALED = ("mae", "correlation")
@@ -37,7 +39,7 @@ def main_table(group: Group) -> Table:
         [
             entry.title,
             "+".join(entry.run.config.modalities),
-            Path(entry.run.config.text.encoder).name if entry.run.has_encoder else "",
+            _model_name(entry),
             str(len(entry.seeds)),
             *(_figure(entry, split, headline) for split in ("validation", "test")),
             _published(entry, published.get(entry.run.config.corpus, {})),
@@ -73,7 +75,30 @@ def main_table(group: Group) -> Table:
             fresh = ([one for one in seed if one["id"] not in ids] for seed in entry.predictions)
             figures = [of_predictions(seed, entry.labels) for seed in fresh]
             row += [str(len(ids)), _over_seeds(figures, headline)]
+    for rival in group.rivals:
+        cells = [
+            rival.title,
+            "",
+            "",
+            str(len(rival.outcomes)),
+            "",
+            _figure(rival, "test", headline),
+        ]
+        rows.append([*cells, "", "", "", "another system"] + [""] * (len(header) - len(cells) - 4))
     return Table(f"{group.title}: results", header, rows)
+
+
+def rivals_table(group: Group) -> Table:
+    headline, rows = group.entries[0].headline, []
+    for entry, rival in product(group.entries, group.rivals):
+        *figures, verdict = _verdict(entry, paired_difference(entry.outcomes, rival.outcomes, True))
+        if min(len(entry.outcomes), len(rival.outcomes)) == 1:
+            verdict += " (a side with one seed is taken as it is)"
+        scores = (_figure(one, "test", headline) for one in (entry, rival))
+        rows.append([entry.title, rival.title, *scores, *figures, verdict])
+    header = ["run", "other system", f"{headline} of the run", f"{headline} of the other"]
+    header += ["difference", "p", "the run is"]
+    return Table(f"{group.title}: against other systems", header, rows)
 
 
 def edits_table(group: Group) -> Table | None:
@@ -95,25 +120,24 @@ def edits_table(group: Group) -> Table | None:
 
 
 def metrics_table(group: Group) -> Table:
-    names = list(dict.fromkeys(name for entry in group.entries for name in entry.summary["test"]))
-    rows = [[e.title, *(_figure(e, "test", name) for name in names)] for e in group.entries]
+    systems = [*group.entries, *group.rivals]
+    names = list(dict.fromkeys(name for entry in systems for name in entry.summary["test"]))
+    rows = [[e.title, *(_figure(e, "test", name) for name in names)] for e in systems]
     header = ["run", *(name.replace("_", " ") for name in names)]
     return Table(f"{group.title}: every test measure", header, rows)
 
 
 def intents_table(group: Group) -> Table:
-    first = group.entries[0]
+    first, systems = group.entries[0], [*group.entries, *group.rivals]
     support = first.confusions[0].sum(1)
     # By name, since an edit can add or remove an intent.
-    f1 = [
-        dict(zip(map(name_key, e.labels.names), e.f1_by_seed.T, strict=True)) for e in group.entries
-    ]
+    f1 = [dict(zip(map(name_key, e.labels.names), e.f1_by_seed.T, strict=True)) for e in systems]
     rows = [
         [name, str(support[at]), *(_mean_and_spread(100 * of[name_key(name)], 1) for of in f1)]
         for at, name in enumerate(first.labels.names)
         if support[at]
     ]
-    header = ["intent", "test rows", *(entry.title for entry in group.entries)]
+    header = ["intent", "test rows", *(entry.title for entry in systems)]
     return Table(f"{group.title}: F1 for each intent", header, rows)
 
 
@@ -132,7 +156,7 @@ def mistakes_table(entry: ReportedRun) -> Table:
     for seed in entry.predictions:
         for at, row in enumerate(seed):
             # The confidence is in the top intent, so it says nothing for an out-of-scope answer.
-            if row["prediction"] not in (row["label"], entry.labels.out_of_scope):
+            if row["prediction"] not in (row["label"], entry.labels.out_of_scope, None):
                 confidences[at, row["prediction"]].append(row["confidence"])
     ranked = sorted(confidences.items(), key=lambda item: -sum(item[1]))[:MISTAKES]
     cells = [
@@ -153,7 +177,12 @@ def scale(measure: str) -> tuple[int, int]:
     return (1, 3) if measure in UNSCALED else (100, 2)
 
 
-def _figure(entry: ReportedRun, split: str, measure: str) -> str:
+def _model_name(entry: ReportedRun) -> str:
+    config = entry.run.config
+    return Path(config.text.encoder if entry.run.has_encoder else config.model.get("name", "")).name
+
+
+def _figure(entry: Scored, split: str, measure: str) -> str:
     return _over_seeds([seed[split] for seed in entry.summary["seeds"].values()], measure)
 
 
@@ -201,17 +230,22 @@ def _against_control(entry: ReportedRun, control: ReportedRun | None) -> list[st
 
 
 def _against(entry: ReportedRun, control: ReportedRun) -> list[str]:
-    difference = paired_difference(entry.outcomes, control.outcomes)
+    difference, p, verdict = _verdict(entry, paired_difference(entry.outcomes, control.outcomes))
+    encoders = {one.run.manifest.identity["text.encoder"] for one in (entry, control)}
+    if p and len(encoders) > 1 and entry.run.has_encoder:
+        verdict += " (the control has another encoder)"
+    if p and entry.run.config.train.refit and not control.run.config.train.refit:
+        verdict += " (the control did not learn from validation)"
+    return [difference, p, verdict]
+
+
+def _verdict(entry: Scored, difference: Difference) -> list[str]:
+    """The difference with its margin, p, and what they come to."""
     factor, decimals = scale(entry.headline)
     mean = f"{factor * difference.mean:+.{decimals}f}"
     if difference.p is None or difference.margin is None:
         return [mean, "", "needs 2 seeds or more"]
     better = (difference.mean > 0) == (entry.headline == "accuracy")
     verdict = "within noise" if difference.p >= SIGNIFICANCE else "better" if better else "worse"
-    encoders = {one.run.manifest.identity["text.encoder"] for one in (entry, control)}
-    if len(encoders) > 1 and entry.run.has_encoder:
-        verdict += " (the control has another encoder)"
-    if entry.run.config.train.refit and not control.run.config.train.refit:
-        verdict += " (the control did not learn from validation)"
     p = f"{difference.p:.3f}" if difference.p >= 0.001 else "<0.001"
     return [f"{mean} ± {factor * difference.margin:.{decimals}f}", p, verdict]

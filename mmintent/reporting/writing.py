@@ -9,11 +9,14 @@ import numpy as np
 
 from mmintent.errors import UserError, list_briefly
 from mmintent.files import atomic
+from mmintent.files.tables import format_of
 from mmintent.reporting import formats, plots, results
 from mmintent.reporting.comparison import Group, ReportedRun, group_runs
 from mmintent.reporting.ownership import check_ours, digest_of
+from mmintent.reporting.rivals import add_rivals
 from mmintent.runtime.console import notice
 from mmintent.store.run import CONFIG, Run
+from mmintent.store.suite import is_suite_index
 from mmintent.version import __version__
 
 TEMPLATE = Path(__file__).with_name("page.html")
@@ -25,7 +28,8 @@ def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path)
     """Compares runs on one self-contained page, and writes its tables beside it.
 
     Args:
-        runs: One or several runs, their folders, or the index files of suites.
+        runs: One or several runs, their folders, or the index files of suites. Beside them, tables
+            of other systems' test predictions, with `id`, `prediction` and perhaps `seed`.
         out: The `.html` file. The tables get its name, with `.md`, `.tex` and `.csv`.
 
     Returns:
@@ -36,7 +40,10 @@ def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path)
         raise UserError(f"--out {page} should end in .html")
     beside = [page.with_suffix(suffix) for suffix in SUFFIXES]
     check_ours(page, beside)
-    groups = group_runs([runs] if isinstance(runs, str | Path | Run) else runs)
+    given = [runs] if isinstance(runs, str | Path | Run) else list(runs)
+    others = list(dict.fromkeys(Path(str(item)).expanduser() for item in filter(_is_table, given)))
+    groups = group_runs([item for item in given if not _is_table(item)])
+    add_rivals(groups, others)
     if len(groups) > 1:
         titles = list_briefly([group.title for group in groups], 10)
         notice(f"The runs have different test rows, and are compared only within: {titles}.")
@@ -60,11 +67,20 @@ def report(runs: str | Path | Run | Sequence[str | Path | Run], out: str | Path)
     return [page, *beside]
 
 
+def _is_table(item: str | Path | Run) -> bool:
+    if isinstance(item, Run):
+        return False
+    path = Path(item).expanduser()
+    return not (path.is_dir() or is_suite_index(path)) and bool(format_of(path) or path.is_file())
+
+
 def _section(group: Group) -> dict[str, Any]:
     first = group.entries[0]
     tables = [results.main_table(group), results.metrics_table(group)]
     if edits := results.edits_table(group):
         tables.insert(1, edits)
+    if group.rivals:
+        tables.insert(1, results.rivals_table(group))
     if first.labels.names:
         tables.append(results.intents_table(group))
     return {

@@ -107,9 +107,8 @@ class Queues:
         asked = [at for at, item in enumerate(rows.items) if item.row.split not in learned]
         found = np.zeros((len(rows.items), len(names)), np.float32)
         columns = [names.index(name) for name in corpus.labels.names[: corpus.labels.outputs]]
-        found[np.ix_(asked, columns)] = (
-            label_texts(run, [rows.standings[at].text for at in asked]) @ to_ours
-        )
+        said = label_texts(run, [rows.standings[at].text for at in asked])
+        found[np.ix_(asked, columns)] = np.nan_to_num(said) @ to_ours
         return found
 
     def known(self) -> Known:

@@ -6,9 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mmintent.schema import Labels
+from mmintent.schema import NO_ANSWER, Labels
 
 Scores = dict[str, float]
+# The share of rows for which a model named no intent. It is left out where there is none.
+UNANSWERED = "unanswered"
 
 
 def classification(truth: np.ndarray, predicted: np.ndarray) -> Scores:
@@ -18,6 +20,8 @@ def classification(truth: np.ndarray, predicted: np.ndarray) -> Scores:
     scores |= {"macro_precision": precision.mean(), "macro_recall": recall.mean()}
     scores["weighted_f1"] = np.average(f1, weights=support)
     scores["weighted_precision"] = np.average(precision, weights=support)
+    if (predicted == NO_ANSWER).any():
+        scores[UNANSWERED] = np.mean(predicted == NO_ANSWER)
     return {name: float(value) for name, value in scores.items()}
 
 
@@ -31,7 +35,9 @@ def open_set(truth: np.ndarray, predicted: np.ndarray, closed: np.ndarray, unkno
     inside = truth != unknown
     if inside.any():
         in_scope = classification(truth[inside], closed[inside])
-        scores |= {f"in_scope_{name}": value for name, value in in_scope.items()}
+        scores |= {
+            f"in_scope_{name}": value for name, value in in_scope.items() if name != UNANSWERED
+        }
     return scores
 
 
@@ -40,7 +46,7 @@ def _by_class(truth: np.ndarray, predicted: np.ndarray) -> tuple[np.ndarray, ...
     # It takes a second to import, which `predict` should not wait for.
     from sklearn.metrics import precision_recall_fscore_support
 
-    occurring = np.union1d(truth, predicted)
+    occurring = np.union1d(truth, predicted[predicted != NO_ANSWER])
     with warnings.catch_warnings():
         # With a row or two an intent, it suspects that the classes are scores.
         warnings.filterwarnings("ignore", "The number of unique classes")
@@ -76,14 +82,14 @@ def of_predictions(rows: Sequence[Mapping[str, Any]], labels: Labels) -> Scores:
         return {}
     if not labels.names:
         return regression(*(np.array([r[key] for r in rows]) for key in ("label", "prediction")))
-    indices = {name: at for at, name in enumerate(labels.names)}
+    indices = {None: NO_ANSWER} | {name: at for at, name in enumerate(labels.names)}
     truth, predicted = (
         np.array([indices[r[key]] for r in rows]) for key in ("label", "prediction")
     )
     if not labels.out_of_scope:
         return classification(truth, predicted)
     closed = np.array([indices[row.get("top_intent", row["prediction"])] for row in rows])
-    scores = open_set(truth, predicted, closed, len(indices) - 1)
+    scores = open_set(truth, predicted, closed, labels.outputs)
     # A run in format 1 did not store the top intent of a row that it declined.
     has_top = "top_intent" in rows[0]
     return {key: value for key, value in scores.items() if has_top or key[:9] != "in_scope_"}
@@ -100,9 +106,12 @@ def over_seeds(by_seed: Mapping[int, Mapping[str, Scores]], splits: Sequence[str
     summary: dict = {split: {} for split in splits}
     spread: dict = {split: {} for split in splits}
     for split in splits:
-        first, *others = (scores[split] for scores in by_seed.values())
+        found = [scores[split] for scores in by_seed.values()]
+        if any(UNANSWERED in scores for scores in found):
+            found = [scores | {UNANSWERED: scores.get(UNANSWERED, 0.0)} for scores in found]
+        first, *others = found
         for name in (name for name in first if all(name in scores for scores in others)):
-            values = [scores[split][name] for scores in by_seed.values()]
+            values = [scores[name] for scores in found]
             summary[split][name] = float(np.mean(values))
             # One seed has no spread, and 0 would claim that it had been measured.
             spread[split][name] = float(np.std(values, ddof=1)) if len(values) > 1 else None

@@ -14,16 +14,19 @@ class Difference:
     p: float | None
 
 
-def paired_difference(ours: np.ndarray, control: np.ndarray) -> Difference:
+def paired_difference(
+    ours: np.ndarray, control: np.ndarray, takes_one_seed: bool = False
+) -> Difference:
     """Each array is (seeds, test rows): a hit as 0 or 1, or an absolute error.
 
     This is a t-test paired by test row, with each run's variance between seeds added (Welch).
     A test over seeds alone treats the test rows as the whole world, and one over rows alone takes
-    a lucky seed for a better method.
+    a lucky seed for a better method. With `takes_one_seed`, a side that has only one adds nothing.
     """
     by_row = ours.mean(0) - control.mean(0)
     mean = float(by_row.mean())
-    samples = (by_row, ours.mean(1), control.mean(1))
+    seeds = (side.mean(1) for side in (ours, control) if len(side) > 1 or not takes_one_seed)
+    samples = (by_row, *seeds)
     if min(map(len, samples)) < 2:
         return Difference(mean, None, None)
     variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])

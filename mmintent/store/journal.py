@@ -1,12 +1,14 @@
 """A job's requests and replies, appended to a file as they happen, so none is paid for twice."""
 
 import json
+import mmap
 import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -17,24 +19,47 @@ from mmintent.store.marks import words_mark
 
 FORMAT_VERSION = 2
 LINK_FORMAT_VERSION = 1
+FRAMING_BYTES = 64
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
+
+# Texts with their log probabilities: the token that was chosen, and then its rivals.
+TokenChoices = list[tuple[str, float]]
 
 
 @dataclass(frozen=True)
 class Request:
     id: str
     label: str
-    messages: list[dict[str, str]]
+    # A content is a text, or a list of parts in the API's form.
+    messages: list[dict[str, Any]]
     max_tokens: int
     # The `words_mark` of each example that the messages show.
     demonstrations: list[str] = field(default_factory=list)
     # What the intent's entry in `IntentSet.briefs` was. Empty in a journal of format 1.
     brief: str = ""
+    # The most tokens of what is no text in `messages`: pictures, sound, or text that was left out.
+    unwritten_bytes: int = 0
+
+    @property
+    def written_bytes(self) -> int:
+        texts = (part.get("text", "") for message in self.messages for part in parts_of(message))
+        return FRAMING_BYTES + sum(len(text.encode()) + 16 for text in texts)
 
     @property
     def prompt_bytes(self) -> int:
         """No tokenizer makes more tokens than this, the chat template's included."""
-        return 64 + sum(len(message["content"].encode()) + 16 for message in self.messages)
+        return self.written_bytes + self.unwritten_bytes
+
+    def with_parts(self, parts: list[dict[str, Any]], tokens: int) -> "Request":
+        """With pictures or sound before the last message's text."""
+        *earlier, last = self.messages
+        messages = [*earlier, last | {"content": parts + parts_of(last)}]
+        return replace(self, messages=messages, unwritten_bytes=self.unwritten_bytes + tokens)
+
+
+def parts_of(message: dict[str, Any]) -> list[dict[str, Any]]:
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
 
 
 @dataclass(frozen=True)
@@ -50,6 +75,8 @@ class Reply:
     reasoning: str = ""
     # The part of `output_tokens` that the server did not count against the request's limit.
     unlimited_tokens: int = 0
+    # Its last tokens, if their probabilities were asked for and given.
+    tokens: list[TokenChoices] = field(default_factory=list)
 
     @property
     def is_cut(self) -> bool:
@@ -74,10 +101,17 @@ def journal_path(job: str) -> Path:
     return workspace.home() / "utterances" / "jobs" / f"{job}.jsonl"
 
 
-def read_journal(path: Path) -> Iterator[JournalLine]:
+def answers_path(job: str) -> Path:
+    """The journal of a `chat` run's questions."""
+    return workspace.home() / "answers" / f"{job}.jsonl"
+
+
+def read_journal(path: Path, start: int = 0) -> Iterator[JournalLine]:
+    """From that byte on."""
     if not path.exists():
         return
     with path.open("rb") as file:
+        file.seek(start)
         for line in file:
             if line.endswith(b"\n"):
                 entry = decode_versioned(line, JournalLine, FORMAT_VERSION, path)
@@ -112,8 +146,10 @@ def _quoted_examples(request: Request) -> list[str]:
 
 def drop_torn_line(path: Path) -> None:
     """A kill or a full disk can leave half a line, which the next entry must not be joined to."""
-    if path.exists():
-        os.truncate(path, path.read_bytes().rfind(b"\n") + 1)
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as view:
+            whole = view.rfind(b"\n") + 1
+        os.truncate(path, whole)
 
 
 def append(path: Path, entry: JournalLine) -> None:

@@ -36,6 +36,12 @@ class Needs:
     # How many earlier turns, and whether each is marked by who spoke.
     context: int
     marks_speakers: bool
+    # The modalities for which it takes the files themselves.
+    clips: tuple[str, ...] = ()
+
+    @property
+    def modalities(self) -> list[str]:
+        return [*self.media, *self.clips]
 
     @classmethod
     def of(cls, run: "Run") -> "Needs":
@@ -52,7 +58,8 @@ class Needs:
             for name, info in sets.items()
         }
         takes_blanks = config.train.missing_features == "blank"
-        return cls(media, takes_blanks, config.text.context, run.manifest.marks_speakers)
+        clips = tuple(name for name in config.media if name not in sets)
+        return cls(media, takes_blanks, config.text.context, run.manifest.marks_speakers, clips)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,14 @@ def write_suite(name: str, runs: dict[str, dict[str, Run]]) -> Path:
     return path
 
 
+def is_suite_index(path: Path) -> bool:
+    """Other files of JSON are tables."""
+    if path.suffix != ".json" or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b'"format_version"' in file.read(64)
+
+
 def read_suite(path: Path) -> dict[str, dict[str, Run]]:
     index = decode_versioned(path.read_bytes(), _Index, FORMAT_VERSION, path)
     folder = path.absolute().parent.parent / "runs"

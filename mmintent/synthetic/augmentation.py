@@ -12,27 +12,33 @@ from typing import Any
 from mmintent.errors import UserError, bullets, list_briefly, suggest
 from mmintent.files import atomic
 from mmintent.language.text import name_key
+from mmintent.llm.budget import BYTES_PER_TOKEN, Budget, Estimate, Usage
+from mmintent.llm.chat_client import (
+    ChatClient,
+    OptionNames,
+    checked_token_limit,
+    resolve_base_url,
+    shown_url,
+)
+from mmintent.llm.prices import KnownModel, Price, load_catalogue
+from mmintent.llm.remote import run_remote
 from mmintent.runtime.console import notice, progress
 from mmintent.store import journal, utterances
 from mmintent.store.corpus import open_format_1_copy
-from mmintent.store.journal import Request
-from mmintent.synthetic.budget import Budget, Usage
-from mmintent.synthetic.chat_client import LIMIT_PARAMETERS, ChatClient, resolve_base_url, shown_url
 from mmintent.synthetic.edits import Edits, read_edits
 from mmintent.synthetic.intents import IntentSet, load_intents
 from mmintent.synthetic.job import CUT, NO_LIST, REFUSED, Job
 from mmintent.synthetic.job_names import JobSettings
 from mmintent.synthetic.output import output_rows, partial_path, write_output
-from mmintent.synthetic.prices import KnownModel, Price, load_catalogue
 from mmintent.synthetic.prompts import Prompter, load_style
-from mmintent.synthetic.remote import run_remote
 
+OPTIONS = OptionNames("--model", "--base-url", "--local", "--timeout")
+JSON_REPLY = {"response_format": {"type": "json_object"}}
 MAX_UTTERANCES = 2_000_000
 PER_REQUEST = 25
 # These are drawn side by side, and a CPU is at full speed with this many.
 PER_LOCAL_REQUEST = 64
-# For the estimate: English text, and a tenth of the utterances dropped.
-BYTES_PER_TOKEN = 4
+# For the estimate: short utterances, of which a tenth are dropped.
 TOKENS_PER_UTTERANCE = 15
 EXPECTED_YIELD = 0.9
 
@@ -52,37 +58,13 @@ class Augmented:
     journal: Path
 
     def account(self) -> list[str]:
-        usage = self.usage
-        cost = "cost unknown (give --price)" if usage.cost is None else f"${usage.cost:.4f}"
-        lines = [
-            f"{usage.replies:,} replies, {usage.input_tokens:,} tokens in and "
-            f"{usage.output_tokens:,} out, {cost}."
-        ]
-        if usage.estimated_replies:
-            lines.append(f"The tokens of {usage.estimated_replies:,} replies are estimated.")
-        if usage.lost_requests:
-            lines.append(
-                f"{usage.lost_requests:,} more requests went unanswered, and may be billed."
-            )
+        lines = self.usage.account("--price")
         for title, counts in (("Rows dropped", self.dropped), ("Replies", self.empty_replies)):
             if counts:
                 lines.append(
                     f"{title}: {list_briefly([f'{n:,} {why}' for why, n in counts.items()], 20)}."
                 )
         return lines
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """What a dry run would ask for, beyond the replies that the job already has."""
-
-    model: str
-    # The first request for each intent.
-    prompts: list[Request]
-    requests: int
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
 
 
 def augment(
@@ -149,7 +131,7 @@ def augment(
     if local and (base_url or parameters):
         raise UserError("--local runs the model in this process, with no --base-url or --param.")
     parameters = dict(parameters or {})
-    token_limit = _checked_token_limit(parameters)
+    token_limit = checked_token_limit(parameters, "--param")
     chosen = load_intents(intents, corpus, fraction, subset_seed, shots=shots)
     wanted = _wanted(chosen, n, n_for or {})
     catalogue = load_catalogue()
@@ -200,7 +182,11 @@ def augment(
         while (present := edits()) != (job and job.edits):
             job = start(present)
             if job.missing() and not stop_reason:
-                server = None if local else ChatClient(url, model, known, parameters)
+                server = (
+                    None
+                    if local
+                    else ChatClient(url, model, known, parameters, JSON_REPLY, OPTIONS)
+                )
                 stop_reason = _generate(job, model, server, concurrency, timeout)
         assert job
         return _finish(job, target, model, Path(style).stem, stop_reason)
@@ -219,18 +205,6 @@ def _unlinked_job(
             if journal.journal_path(name).exists():
                 return name
     return settings.name_for(chosen)
-
-
-def _checked_token_limit(parameters: dict[str, Any]) -> int | None:
-    """The limit that the user's `parameters` set, if they do."""
-    if ours := [name for name in ("model", "messages", "n", "stream") if name in parameters]:
-        raise UserError(f"--param cannot set {list_briefly(ours)}, which the job depends on.")
-    limits = [parameters[name] for name in LIMIT_PARAMETERS if name in parameters]
-    if len(limits) > 1 or not all(isinstance(limit, int) and limit > 0 for limit in limits):
-        raise UserError(
-            f"--param takes one of {list_briefly(LIMIT_PARAMETERS)}, as a number above 0."
-        )
-    return next(iter(limits), None)
 
 
 def _wanted(chosen: IntentSet, n: int, n_for: Mapping[str, int]) -> dict[str, int]:

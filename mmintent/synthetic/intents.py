@@ -18,7 +18,7 @@ from mmintent.language import probe
 from mmintent.language.text import clean_text, name_key
 from mmintent.runtime import workspace
 from mmintent.runtime.console import notice
-from mmintent.schema import OUT_OF_SCOPE_KEYS
+from mmintent.schema import OUT_OF_SCOPE_KEYS, Labels
 from mmintent.store.corpus import Corpus, is_prepared, open_corpus, prepared_names
 from mmintent.store.marks import words_mark
 
@@ -101,6 +101,21 @@ def load_intents(
         )
     assert described is not None
     return replace(described, intents=_with_confusable(described.intents))
+
+
+def describe_intents(labels: Labels, corpus: str, file: str) -> dict[str, str]:
+    """By the labels' names: the descriptions in `file` or, for `none`, a built-in corpus's own."""
+    path = FOLDER / f"{corpus}.yaml" if file == "none" else Path(file).expanduser()
+    if file == "none" and not path.exists():
+        return {}
+    indices, described = labels.indices(), {}
+    for intent in read_intents_file(path).intents:
+        if name_key(intent.name) in indices:
+            described[labels.names[indices[name_key(intent.name)]]] = intent.description
+        elif file != "none":
+            hint = suggest(intent.name, labels.names)
+            raise UserError(f"{file}: there is no label {intent.name}. {hint}")
+    return {name: description for name, description in described.items() if description}
 
 
 def read_intents_file(path: Path) -> IntentSet:

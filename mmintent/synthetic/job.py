@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mmintent.language.text import text_key
+from mmintent.llm.budget import Budget
 from mmintent.store import journal
 from mmintent.store.journal import JournalLine, Reply, Request
-from mmintent.synthetic.budget import Budget
 from mmintent.synthetic.cleaning import PROMPTED_WITH_HELD_OUT, Pool
 from mmintent.synthetic.edits import Edits, OutputRow, row_key
 from mmintent.synthetic.intents import Intent
@@ -63,7 +63,7 @@ class Job:
         self.pool = Pool(held_out, [*intents.train_rows, *examples])
         self.empty_replies: Counter[str] = Counter()
         self.given_up: dict[str, str] = {}
-        self.out_of_budget = self.has_read_a_list = False
+        self.out_of_budget = self.has_answered = False
         # In this run, the replies that brought no utterance at the final token limit, by cause.
         self.barren_replies: Counter[str] = Counter()
         self._demands = {
@@ -86,7 +86,7 @@ class Job:
     def next_request(self) -> Request | None:
         """For the intent that lacks the most, counting what the requests in flight should bring."""
         unread = self.barren_replies[CUT] + self.barren_replies[NO_LIST]
-        if unread >= PATIENCE_FOR_A_LIST and not self.has_read_a_list:
+        if unread >= PATIENCE_FOR_A_LIST and not self.has_answered:
             return None
         needs = {
             name: gap - d.in_flight * d.mean + 2 * d.deviation * math.sqrt(d.in_flight)
@@ -205,7 +205,7 @@ class Job:
             cause = causes.get(reply.finish, NO_LIST)
             self.empty_replies[cause] += 1
             return 0, cause
-        self.has_read_a_list = True
+        self.has_answered = True
         if request.id in self._unusable or not demand:
             self.pool.dropped.update([self._unusable[request.id]] * len(texts))
             return 0, ""

@@ -6,18 +6,15 @@ from collections.abc import Callable
 from functools import cache
 
 import torch
-from transformers import AutoModelForCausalLM, AutoTokenizer
 
-from mmintent.errors import UserError
 from mmintent.files.digests import short_digest
-from mmintent.runtime.devices import best_device, enough_memory, fast_precision
-from mmintent.runtime.eight_bits import has_fast_eight_bits, to_eight_bits
-from mmintent.runtime.pretrained import loading_pretrained
+from mmintent.llm.local_model import load_chat_model
+from mmintent.llm.prompt_states import Tokens
+from mmintent.runtime.devices import enough_memory
 from mmintent.store.journal import Reply, Request
 from mmintent.synthetic.job import Job
-from mmintent.synthetic.sampling import Sampler, Tokens
+from mmintent.synthetic.sampling import Sampler
 
-DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
 # A request lasts as long as its longest utterance, so one that is this many times as long as the
 # longest example is given up, within these bounds in tokens.
 LONGER_THAN_EXAMPLES, FEWEST_TOKENS, MOST_TOKENS = 1.5, 24, 128
@@ -37,15 +34,8 @@ def run_local(job: Job, name: str, on_progress: Callable[[], None]) -> None:
 
 class LocalModel:
     def __init__(self, name: str) -> None:
-        is_rounded = best_device().type == "cpu" and has_fast_eight_bits()
-        with loading_pretrained(name, "--model"):
-            self.tokenizer = AutoTokenizer.from_pretrained(name)
-            if not self.tokenizer.chat_template:
-                raise UserError(f"{name} is not a chat model. Give --model an instruct model.")
-            dtype = "auto" if is_rounded else DTYPES[fast_precision()]
-            self.model = AutoModelForCausalLM.from_pretrained(name, dtype=dtype).to(best_device())
-        if is_rounded:
-            to_eight_bits(self.model)
+        self.model, reader = load_chat_model(name, "--model")
+        self.tokenizer = getattr(reader, "tokenizer", reader)
         self._sample, self._ends = Sampler(self.model), cache(self._is_an_end)
 
     def ask(self, request: Request, count: int, seed: int) -> Reply:

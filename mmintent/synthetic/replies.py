@@ -5,13 +5,9 @@ from itertools import islice, pairwise
 from typing import Any
 
 from mmintent.language.text import clean_text
+from mmintent.llm.thinking import split_answer
 from mmintent.store.journal import Reply
 
-_TAGS = "think|thinking|thought|reasoning"
-_THINKING_START = re.compile(rf"[<\[◁](?:{_TAGS})[>\]▷]|<\|channel\|>analysis", re.IGNORECASE)
-_THINKING_END = re.compile(
-    rf"[<\[◁]/(?:{_TAGS})[>\]▷]|<\|channel\|>final[^\n]{{0,40}}?<\|message\|>", re.IGNORECASE
-)
 # How a model talks to itself about its task. Only text around a list is held against this.
 _PLANNING = re.compile(
     r"\bthe user\b|\b(?:i|we) (?:need|should|must|have to|will|could)\b"
@@ -49,11 +45,10 @@ def read_utterances(reply: Reply) -> list[str]:
     """Without their list markers and quotes. Of a reply that was cut short, the whole ones."""
     if reply.finish == "refusal":
         return []
-    *thinking, answer = _THINKING_END.split(reply.content.strip() or reply.reasoning)
-    answer = _THINKING_START.split(answer)[0]
+    answer, has_thought = split_answer(reply)
     # A chat template can open the thinking itself, so a cut reply may be notes with no tag at all.
     # And some servers send the answer itself as reasoning.
-    may_be_notes = not thinking and (reply.is_cut or not reply.content.strip())
+    may_be_notes = not has_thought and (reply.is_cut or not reply.content.strip())
     ends_in_json = not reply.is_cut and answer.rstrip("` \n").endswith(("}", "]"))
     if found := _last_json_list(answer):
         start, texts = found

@@ -1,6 +1,8 @@
 """How a run's seeds are fitted: by the method itself, or by the gradient loop."""
 
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -10,9 +12,11 @@ from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
 from mmintent.errors import UserError
 from mmintent.language.text import name_key
+from mmintent.llm.budget import Estimate
 from mmintent.models.classifier import Classifier, TrainingData
-from mmintent.models.registry import fits_itself, method_settings, model_class
+from mmintent.models.registry import asks_a_model, fits_itself, method_settings, model_class
 from mmintent.schema import Labels
+from mmintent.synthetic.intents import describe_intents
 from mmintent.training.assist_sets import AssistSet
 from mmintent.training.mixing import MixedSet
 
@@ -46,7 +50,7 @@ class DirectLearner:
 
     def __init__(self, config: Config, data: TrainingData) -> None:
         self.config, self.data = config, data
-        self.digests: dict[str, str] = {}
+        self.digests: dict[str, str] = self._fitted(0).digests if asks_a_model(config) else {}
         self.counts: dict[str, int] = {}
         self.versions: dict[str, str] = {}
 
@@ -54,8 +58,15 @@ class DirectLearner:
         """Each seed saves all that it needs."""
 
     def fit(self, seed: int, seed_folder: Path) -> Fit:
-        classifier = model_class(self.config).fit(self.data, method_settings(self.config), seed)
+        classifier = self._fitted(seed)
         return Fit(classifier, classifier.logits(self.data.validation.without_targets()))
+
+    def estimate(self, rows: Utterances) -> Estimate:
+        """What it would take to ask about `rows` for every seed."""
+        return reduce(add, (self._fitted(seed).estimate(rows) for seed in self.config.seeds))
+
+    def _fitted(self, seed: int) -> Any:
+        return model_class(self.config).fit(self.data, method_settings(self.config), seed)
 
 
 def make_learner(
@@ -78,5 +89,6 @@ def make_learner(
         indices = labels.indices()
         targets = np.array([indices[name_key(label)] for label in assist_set.labels])
         assist = Utterances(assist_set.texts, targets=targets)
-    data = TrainingData(labels, splits["train"], splits["validation"], assist)
+    described = describe_intents(labels, config.corpus, config.train.descriptions)
+    data = TrainingData(labels, splits["train"], splits["validation"], assist, config, described)
     return DirectLearner(config, data)

@@ -8,6 +8,7 @@ from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
 from mmintent.errors import UserError
 from mmintent.language.text import name_key
+from mmintent.runtime.console import notice
 from mmintent.schema import Labels
 from mmintent.store.corpus import Corpus
 from mmintent.training.assist_sets import AssistSet
@@ -76,7 +77,17 @@ def make_mixed_set(
     classes = np.array([indices.get(name_key(found.labels[at]), UNLABELLED) for at in rows])
     mixed = MixedSet(corpus.labels, texts, classes, None, found.reviewed)
     if teachers:
-        return mixed.taught_by(on_first(lambda: label_with(teachers, texts, corpus)))
+        taught = on_first(lambda: label_with(teachers, texts, corpus))
+        kept = np.flatnonzero(~np.isnan(taught[:, 0]))
+        if not len(kept):
+            raise UserError("The teacher named an intent for none of the assist rows.")
+        if len(kept) < len(texts):
+            notice(
+                f"{len(texts) - len(kept):,} assist rows are left out: no teacher named an intent."
+            )
+        return replace(
+            mixed, texts=[texts[at] for at in kept], classes=classes[kept], taught=taught[kept]
+        )
     if not mixed.has_labels and (config.assist.mode != "auto" or config.media):
         raise UserError(
             f"The rows of {config.assist.data} have no labels. Add assist.teacher=RUN, with a run "

@@ -15,7 +15,7 @@ from mmintent.batches.utterances import Utterances
 from mmintent.config import Config
 from mmintent.errors import UserError
 from mmintent.files.digests import short_digest
-from mmintent.models.registry import fits_itself, resolve_method
+from mmintent.models.registry import fits_itself, reads_clips, resolve_method
 from mmintent.runtime.console import notice
 from mmintent.runtime.pretrained import resolve_model_path
 from mmintent.store.corpus import Corpus, open_corpus
@@ -24,7 +24,7 @@ from mmintent.store.learned import Learned
 from mmintent.store.run import FORMAT_VERSION, RunManifest
 from mmintent.training.assist_modes import resolve_assist
 from mmintent.training.assist_sets import CORPUS_PREFIX, load_assist_set, locate_assist_set
-from mmintent.training.checks import refuse_idle_settings, refuse_telling_gaps
+from mmintent.training.checks import checked_clips_digest, refuse_idle_settings, refuse_telling_gaps
 from mmintent.training.identity import identity_of
 from mmintent.training.label_rows import label_rows
 from mmintent.training.learner import Learner, make_learner
@@ -68,7 +68,7 @@ def find_inputs(config: Config, given: Collection[str] = ()) -> Inputs:
     corpus = open_corpus(config.corpus)
     refuse_idle_settings(config, corpus, given)
     features = {}
-    for modality, media in config.media.items():
+    for modality, media in () if reads_clips(config) else config.media.items():
         features[modality] = found = open_features(corpus.name, modality, media.features)
         config = replace(config, **{modality: replace(media, features=found.info.name)})  # type: ignore[arg-type]
     refuse_telling_gaps(corpus, features)
@@ -120,6 +120,8 @@ def make_plan(config: Config, given: Collection[str] = ()) -> Plan:
         "assist.data": assist_set and assist_set.digest,
         **{f"{name}.features": info.identity for name, info in infos.items()},
     }
+    for modality in config.media.keys() - features.keys():
+        digests[f"the {modality} clips"] = checked_clips_digest(splits, modality, config)
     if teachers:
         digests["assist.teacher"] = [teacher.run.digest for teacher in teachers]
     if related:

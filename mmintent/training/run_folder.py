@@ -85,4 +85,5 @@ def _replays(run: Run, seed: int, plan: Plan) -> bool:
         now, field = trained.probabilities(logits).max(1), "confidence"
     else:
         now, field = logits[:, 0], "prediction"
-    return np.allclose(now, [row[field] for row in rows], rtol=0, atol=REPLAY_TOLERANCE)
+    before = np.array([row[field] for row in rows], float)
+    return np.allclose(now, before, rtol=0, atol=REPLAY_TOLERANCE, equal_nan=True)

@@ -1,11 +1,13 @@
 """`train`: a recipe's seeds, each fitted, calibrated, scored once and stored."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mmintent.batches.utterances import Utterances
+from mmintent.errors import UserError
 from mmintent.files.recipes import Overrides, Seeds, departures, flat_overrides, load_recipe
 from mmintent.inference.calibration import (
     fit_decline_limit,
@@ -16,13 +18,15 @@ from mmintent.inference.calibration import (
 )
 from mmintent.inference.decisions import decide, label_of, score
 from mmintent.inference.trained import TrainedModel
+from mmintent.llm.budget import Estimate
+from mmintent.models.registry import asks_a_model
 from mmintent.runtime.console import is_main_process, notice
-from mmintent.schema import Labels
+from mmintent.schema import NO_ANSWER, Labels
 from mmintent.store import run as stored
 from mmintent.store.run import Run
 from mmintent.training import processes
 from mmintent.training.identity import usual_folder
-from mmintent.training.learner import Fit
+from mmintent.training.learner import DirectLearner, Fit
 from mmintent.training.plan import Plan, make_plan
 from mmintent.training.processes import on_first
 from mmintent.training.run_folder import claim_folder, summarise
@@ -34,7 +38,9 @@ def train(
     *,
     seeds: Seeds = None,
     out: str | Path | None = None,
-) -> Run:
+    dry_run: bool = False,
+    max_cost: float | None = None,
+) -> Run | Estimate:
     """Trains a recipe, or goes on with it. Seeds that the run already has are not trained again.
 
     Args:
@@ -44,17 +50,32 @@ def train(
         seeds: One model is trained for each. By default, the recipe's.
         out: The run's folder. By default, one in the workspace that is named after the run's
             settings and inputs.
+        dry_run: For `chat`: whether to send nothing, and return a prompt and an estimate.
+        max_cost: For `chat`: the setting `model.max_cost`.
 
     Returns:
-        The run, whose `metrics` are the means and spreads over its seeds.
+        The run, whose `metrics` are the means and spreads over its seeds. With `dry_run`, an
+        `Estimate`.
     """
     typed = flat_overrides(overrides, seeds)
+    if max_cost is not None:
+        if max_cost < 0:
+            raise UserError("--max-cost cannot be negative.")
+        typed["model.max_cost"] = max_cost
     config = load_recipe(recipe, typed).config
+    if (dry_run or max_cost is not None) and not asks_a_model(config):
+        raise UserError(
+            f"--dry-run and --max-cost are for chat, and {config.method} asks no model."
+        )
     # A file's settings are the user's too, unless it is a run's own, which is repeated as it is.
     path = Path(recipe).expanduser()
     is_users_file = path.is_file() and not path.with_name(stored.MANIFEST).exists()
     given = {*typed, *(departures(config) if is_users_file else ())}
-    return run_plan(make_plan(config, given), out)
+    plan = make_plan(config, given)
+    if not dry_run:
+        return run_plan(plan, out)
+    assert isinstance(plan.learner, DirectLearner)
+    return plan.learner.estimate(plan.splits["validation"].followed_by(plan.splits["test"]))
 
 
 def run_plan(plan: Plan, out: str | Path | None = None, wait: bool = False) -> Run:
@@ -88,6 +109,8 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
         | fit.figures
         | {"versions": plan.manifest.versions}
     )
+    if usage := getattr(fit.classifier, "usage", None):
+        figures["usage"] = asdict(usage)
     predictions = {
         split: _predictions(plan.splits[split], found, trained, labels)
         for split, found in logits.items()
@@ -99,11 +122,16 @@ def _train_seed(run: Run, plan: Plan, seed: int) -> None:
 def _calibrated(fit: Fit, plan: Plan) -> TrainedModel:
     train, targets = plan.splits["train"], plan.splits["validation"].targets
     labels, rule, logits = plan.manifest.labels, plan.config.train.threshold, fit.validation_logits
-    thresholds, decline_below = [], None
+    thresholds, decline_below, is_answered = [], None, ~np.isnan(logits[:, 0])
+    logits, targets = logits[is_answered], targets[is_answered]
+    if not is_answered.any():
+        return TrainedModel([fit.classifier], [], 1.0, None)
     if not labels.out_of_scope:
         decline_below = fit_decline_limit(logits) if labels.names else None
     elif rule == "train":
-        thresholds = fit_thresholds(fit.classifier.logits(train.without_targets()), train.targets)
+        of_train = fit.classifier.logits(train.without_targets())
+        is_answered = ~np.isnan(of_train[:, 0])
+        thresholds = fit_thresholds(of_train[is_answered], train.targets[is_answered])
     else:
         fitter = fit_shared_threshold if rule == "validation" else fit_weighted_threshold
         thresholds = fitter(logits, targets)
@@ -121,7 +149,7 @@ def _predictions(
             "id": rows.ids[at],
             "label": label_of(rows.targets[at], labels),
             "prediction": label_of(decisions[at], labels),
-            "confidence": confidences[at] if labels.names else None,
+            "confidence": confidences[at] if labels.names and decisions[at] != NO_ANSWER else None,
             "text": rows.texts[at],
         }
         for at in range(len(rows))

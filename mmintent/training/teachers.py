@@ -22,12 +22,14 @@ class Teacher:
 
 
 def label_with(teachers: Sequence[Teacher], texts: list[str], corpus: Corpus) -> np.ndarray:
-    """Each run has one vote, however many seeds it has."""
+    """Each run has one vote, however many seeds it has. A row is NaN if none has answered."""
     votes = [label_texts(teacher.run, texts) @ teacher.to_ours for teacher in teachers]
     if corpus.labels.names:
         # A teacher can know intents that this corpus lacks.
         votes = [(vote + 1e-9) / (vote + 1e-9).sum(1, keepdims=True) for vote in votes]
-    return np.array(votes, np.float32).mean(0)
+    return (
+        np.ma.masked_invalid(np.array(votes, np.float32)).mean(0).astype(np.float32).filled(np.nan)
+    )
 
 
 def open_teacher(folder: str, corpus: Corpus, train_rows: np.ndarray) -> Teacher:

@@ -74,7 +74,7 @@ def prediction_app(predictor: Predictor) -> FastAPI:
         ]
 
     def check(has_clip: bool, context: list[str]) -> None:
-        if predictor.needs.media and not has_clip:
+        if predictor.needs.modalities and not has_clip:
             raise UserError(f"This model needs a clip. Send one to {CLIP_ROUTE}.")
         if context and not predictor.needs.context:
             raise UserError("This model reads no earlier turns. Leave out context.")
@@ -123,7 +123,7 @@ def prediction_app(predictor: Predictor) -> FastAPI:
         return {
             "status": "ok",
             "labels": predictor.labels.names,
-            "media": list(needs.media),
+            "media": needs.modalities,
             "context": needs.context,
         }
 

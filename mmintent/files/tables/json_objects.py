@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -20,17 +21,23 @@ def json_rows(
     path: Path, lines: Lines, required: Headings, wanted: Headings | None
 ) -> NumberedRows:
     """Read twice, since any object can bring a new column."""
-    spellings: dict[str, str] = {}
+    spellings: dict[str, None] = {}
+    # Two objects can spell one column differently. Two keys of one object are two columns.
+    twins: set[str] = set()
     for count, (_, fields) in enumerate(_objects(path, lines), start=1):
         limits.check_length(path, count)
-        for key in fields:
-            spellings.setdefault(name_key(key), key)
-    header = headers.wanted_headings(path, list(spellings.values()), required, wanted)
+        spellings |= dict.fromkeys(fields)
+        if len(set(map(name_key, fields))) < len(fields):
+            twins.update(key for key, n in Counter(map(name_key, fields)).items() if n > 1)
+    columns = {key: key if name_key(key) in twins else name_key(key) for key in spellings}
+    headings: dict[str, str] = {}
+    for key, column in columns.items():
+        headings.setdefault(column, key)
+    header = headers.wanted_headings(path, list(headings.values()), required, wanted)
     yield 0, header
-    keys = list(map(name_key, header))
     for number, fields in _objects(path, lines):
-        cells = {name_key(key): cell for key, cell in fields.items()}
-        yield number, [cells.get(key) for key in keys]
+        cells = {columns[key]: cell for key, cell in fields.items()}
+        yield number, [cells.get(columns[key]) for key in header]
 
 
 def _objects(path: Path, lines: Lines) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from mmintent.errors import UserError
+from mmintent.errors import UserError, list_briefly
 from mmintent.language.text import clean_text
-from mmintent.store.journal import Reply, Request
-from mmintent.synthetic.prices import KnownModel
+from mmintent.llm.prices import KnownModel
+from mmintent.store.journal import Reply, Request, TokenChoices
 
 OPENAI = "https://api.openai.com/v1"
 LONGEST_RETRY_AFTER_SECONDS = 120
@@ -20,7 +20,19 @@ _NO_MONEY = re.compile(
 _NO_MODEL = re.compile(r"model_not_found|\bmodel\b.{0,120}(?:not found|does not exist)", re.I)
 # OpenAI and Azure turn one prompt away with a 400, and OpenRouter with a 403.
 _POLICY = re.compile("content_filter|content_policy|invalid_prompt|moderat|flagged", re.I)
+# An answer comes last, after any thinking.
+LAST_TOKENS_KEPT = 24
 LIMIT_PARAMETERS = ("max_tokens", "max_completion_tokens")
+
+
+@dataclass(frozen=True)
+class OptionNames:
+    """How the user sets these in the command at hand, for messages."""
+
+    model: str
+    url: str
+    local: str
+    timeout: str
 
 
 @dataclass(frozen=True)
@@ -51,12 +63,24 @@ def shown_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-def api_key(base_url: str) -> str:
+def checked_token_limit(parameters: Mapping[str, Any], option: str) -> int | None:
+    """The limit that the user's `parameters` set, if they do."""
+    if ours := [name for name in ("model", "messages", "n", "stream") if name in parameters]:
+        raise UserError(f"{option} cannot set {list_briefly(ours)}, which the job depends on.")
+    limits = [parameters[name] for name in LIMIT_PARAMETERS if name in parameters]
+    if len(limits) > 1 or not all(isinstance(limit, int) and limit > 0 for limit in limits):
+        raise UserError(
+            f"{option} takes one of {list_briefly(LIMIT_PARAMETERS)}, as a number above 0."
+        )
+    return next(iter(limits), None)
+
+
+def api_key(base_url: str, options: OptionNames) -> str:
     key = os.environ.get("OPENAI_API_KEY", "").strip()
     if not key and base_url == OPENAI:
         raise UserError(
             "There is no API key. Run: export OPENAI_API_KEY=...\n"
-            "Or use a compatible server with --base-url URL, or a small local model with --local"
+            f"Or use a compatible server with {options.url}, or a local model with {options.local}"
         )
     if not (key.isascii() and key.isprintable()):
         raise UserError("OPENAI_API_KEY holds characters that no key has. Copy it again.")
@@ -65,12 +89,22 @@ def api_key(base_url: str) -> str:
 
 class ChatClient:
     def __init__(
-        self, base_url: str, model: str, known: KnownModel, parameters: Mapping[str, Any]
+        self,
+        base_url: str,
+        model: str,
+        known: KnownModel,
+        parameters: Mapping[str, Any],
+        preferred: Mapping[str, Any],
+        options: OptionNames,
     ) -> None:
-        """The user's `parameters` are never given up. One that is None is not sent at all."""
+        """The job's `preferred` parameters are given up if the server rejects them.
+
+        The user's `parameters` never are. One of those that is None is not sent at all.
+        """
         import openai
 
-        self._key, self._model, self.url = api_key(base_url), model, shown_url(base_url)
+        self._key, self._model, self.url = api_key(base_url, options), model, shown_url(base_url)
+        self.options = options
         self.is_model_known = known.price is not None
         # The SDK would put the endpoint's path after a query, such as Azure's `?api-version=`.
         address, _, query = base_url.partition("?")
@@ -85,7 +119,8 @@ class ChatClient:
             max_retries=0,
             timeout=openai.Timeout(None, connect=10),
         )
-        usual = {"response_format": {"type": "json_object"}, **known.parameters}
+        # A server that names no culprit loses them in this order.
+        usual = {**preferred, **{k: v for k, v in known.parameters.items() if k not in preferred}}
         self._optional = {name: value for name, value in usual.items() if name not in parameters}
         self._required = {name: value for name, value in parameters.items() if value is not None}
         self._limit_names = [name for name in LIMIT_PARAMETERS if self._required.pop(name, None)]
@@ -124,7 +159,7 @@ class ChatClient:
     def _can_do_without(self, sent: dict[str, Any], status: int, said: str) -> bool:
         """Gives up a parameter that the server rejects. True if the request is worth repeating."""
         named = [name for name in sent if name in said]
-        rejected = status in (400, 422) or (status in (500, 501) and bool(named))
+        rejected = status in (400, 422) or (status in (403, 500, 501) and bool(named))
         if not rejected or _NO_MONEY.search(said) or _NO_MODEL.search(said):
             return False
         if any(name in said for name in self._required):
@@ -163,7 +198,7 @@ class ChatClient:
         message = re.sub(r"sk-\S+", "[key]", message)
         message = message.replace(self._key, "[key]") if len(self._key) > 3 else message
         cause = f"{self.url} answered {status}: {clean_text(message)[:200].rstrip('.')}"
-        mend = ""
+        mend, names = "", self.options
         if status == 402 or _NO_MONEY.search(str(body)):
             mend = "The account is out of credit or over its limit"
         elif status in (401, 403) or "invalid_api_key" in str(body):
@@ -173,7 +208,7 @@ class ChatClient:
             or _NO_MODEL.search(str(body))
             or (status == 400 and f"'{self._model}'" in message)
         ):
-            mend = f"Check --model ({self._model}) and --base-url, which usually ends in /v1"
+            mend = f"Check {names.model} ({self._model}) and {names.url}, which usually ends in /v1"
         elif (retry_after or 0) > LONGEST_RETRY_AFTER_SECONDS:
             mend = f"It asks for a wait of {retry_after:.0f} s"
         elif 300 <= status < 500 and status not in (408, 409, 425, 429):
@@ -190,16 +225,31 @@ def _reply(choice: Any, usage: Any, request: Request) -> Reply:
     reasoning = reasoning or _text_of(getattr(message, "reasoning", None))
     refused = getattr(message, "refusal", None)
     finish = "refusal" if refused else str(getattr(choice, "finish_reason", None) or "stop")
+    tokens = _token_choices(choice)
     kept = "" if content.strip() else reasoning
     sent, received, total = (
         getattr(usage, f"{part}_tokens", None) for part in ("prompt", "completion", "total")
     )
     if not (isinstance(sent, int) and isinstance(received, int)):
         guesses = request.prompt_bytes // 4, len(content + reasoning) // 4
-        return Reply(content, finish, *guesses, counted=False, reasoning=kept)
+        return Reply(content, finish, *guesses, counted=False, reasoning=kept, tokens=tokens)
     # Some servers count thinking only in the total, and bill it as output.
     unlimited = max(0, total - sent - received) if isinstance(total, int) else 0
-    return Reply(content, finish, sent, received + unlimited, True, kept, unlimited)
+    return Reply(content, finish, sent, received + unlimited, True, kept, unlimited, tokens)
+
+
+def _token_choices(choice: Any) -> list[TokenChoices]:
+    """Nothing where the server gives none, or not in the API's form."""
+    try:
+        return [
+            [
+                (str(one.token), min(0.0, max(float(one.logprob), -1e4)))
+                for one in (step, *(o for o in step.top_logprobs or () if o.token != step.token))
+            ]
+            for step in choice.logprobs.content[-LAST_TOKENS_KEPT:]
+        ]
+    except (AttributeError, TypeError, ValueError):
+        return []
 
 
 def _text_of(content: Any) -> str:

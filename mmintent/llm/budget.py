@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from mmintent.llm.prices import Price
 from mmintent.store.journal import Reply, Request
-from mmintent.synthetic.prices import Price
 
 # Some servers let a model think outside the request's token limit. Until a reply has shown how
 # much, each request in flight is taken to need this many tokens for it, and from then on this many
 # times the most that any has needed.
 UNSEEN_THINKING_TOKENS = 16_000
 THINKING_MARGIN = 2
+# For estimates, of English text.
+BYTES_PER_TOKEN = 4
 
 
 @dataclass
@@ -24,6 +26,43 @@ class Usage:
     # Requests that were sent and never answered. They may have been billed.
     lost_requests: int = 0
     cost: float | None = None
+
+    def account(self, price_option: str) -> list[str]:
+        cost = f"cost unknown (give {price_option})" if self.cost is None else f"${self.cost:.4f}"
+        lines = [
+            f"{self.replies:,} replies, {self.input_tokens:,} tokens in and "
+            f"{self.output_tokens:,} out, {cost}."
+        ]
+        if self.estimated_replies:
+            lines.append(f"The tokens of {self.estimated_replies:,} replies are estimated.")
+        if self.lost_requests:
+            lines.append(
+                f"{self.lost_requests:,} more requests went unanswered, and may be billed."
+            )
+        return lines
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What a dry run would ask for, beyond the replies that the job already has."""
+
+    model: str
+    # Of `augment`, the first request for each intent. Of `train`, the first of all.
+    prompts: list[Request]
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+    def __add__(self, other: "Estimate") -> "Estimate":
+        return Estimate(
+            self.model,
+            self.prompts,
+            self.requests + other.requests,
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
 
 
 class Budget:

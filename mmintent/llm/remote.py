@@ -2,14 +2,14 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
+from typing import Protocol
 
+from mmintent.llm.chat_client import ChatClient, Failure
+from mmintent.llm.pace import Pace
 from mmintent.store.journal import Reply, Request
-from mmintent.synthetic.chat_client import ChatClient, Failure
-from mmintent.synthetic.job import Job
-from mmintent.synthetic.pace import Pace
 
 # With the pauses between rounds: about 7 s for a server that has never answered, and about four
 # minutes for one that has, or that says it is busy.
@@ -21,6 +21,21 @@ GRACE_SECONDS = 5.0
 TICK_SECONDS = 0.05
 # A model that is not in the catalogue may need more tokens, so few are risked until it answers.
 TRIAL_REQUESTS = 2
+
+
+class Job(Protocol):
+    # Whether any reply so far could be used.
+    has_answered: bool
+
+    def missing(self) -> Collection[str]:
+        """Empty once the job is done."""
+
+    def next_request(self) -> Request | None:
+        """None if there is nothing to ask, at least until a reply has come."""
+
+    def record_reply(self, request: Request, reply: Reply) -> None: ...
+
+    def record_failure(self, request: Request, maybe_billed: bool) -> None: ...
 
 
 def run_remote(
@@ -70,7 +85,7 @@ class _Dispatcher:
     def _send(self) -> bool:
         """Sends all that the pace allows. Returns whether the job has more to ask for."""
         while self.pace.may_send(len(self.flight), now := time.monotonic()):
-            is_untried = not (self.server.is_model_known or self.job.has_read_a_list)
+            is_untried = not (self.server.is_model_known or self.job.has_answered)
             if is_untried and len(self.flight) >= TRIAL_REQUESTS:
                 break
             request = self.job.next_request()
@@ -104,9 +119,8 @@ class _Dispatcher:
 
     def _timed_out(self, seconds: float) -> Failure:
         silent = self.pace.failed_rounds >= SILENT_ROUNDS_BEFORE_ANY_REPLY
-        cause = (
-            f"{self.server.url} did not answer in {seconds:.0f} s. If it is slow, raise --timeout"
-        )
+        url, option = self.server.url, self.server.options.timeout
+        cause = f"{url} did not answer in {seconds:.0f} s. If it is slow, raise {option}"
         never = not self.pace.has_replied
         return Failure(cause, hopeless=silent and never, busy=never, maybe_billed=True)
 
