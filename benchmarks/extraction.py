@@ -43,16 +43,14 @@ def plain_loop(modality: str, paths: list[str]) -> float:
     from transformers import AutoFeatureExtractor, AutoModel
 
     from mmintent.features.people import PersonDetector
-    from mmintent.features.settings import DETECTOR, PRESETS
+    from mmintent.features.settings import DETR, PRESETS
     from mmintent.runtime.pretrained import quiet_transformers
 
     name = getattr(PRESETS["sdif-da"], modality)
     with quiet_transformers():
         model = AutoModel.from_pretrained(name)
     helper = (
-        AutoFeatureExtractor.from_pretrained(name)
-        if modality == "audio"
-        else PersonDetector(DETECTOR)
+        AutoFeatureExtractor.from_pretrained(name) if modality == "audio" else PersonDetector(DETR)
     )
     started = time.perf_counter()
     with torch.no_grad():

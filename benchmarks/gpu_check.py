@@ -12,9 +12,9 @@ import numpy as np
 import torch
 
 from benchmarks.full_size import full_size_model, rows_like_mintrec
-from mmintent.files.recipes import method_names
 from mmintent.models.examples import Examples
 from mmintent.models.interface import Method
+from mmintent.models.registry import network_names
 from mmintent.runtime.devices import best_device, fast_precision
 from mmintent.training.loop import Loop
 
@@ -64,4 +64,4 @@ def check(method: str) -> bool:
 if __name__ == "__main__":
     if best_device().type == "cpu" and "--cpu" not in sys.argv:
         sys.exit("torch sees no GPU here.")
-    sys.exit(not all([check(method) for method in method_names()]))  # noqa: C419
+    sys.exit(not all([check(method) for method in network_names()]))  # noqa: C419

@@ -17,7 +17,7 @@ import torch
 
 import mmintent
 from benchmarks.measure import scratch
-from mmintent.files.recipes import method_names
+from mmintent.models.registry import network_names
 from mmintent.runtime.devices import fast_precision
 from mmintent.training import loop
 
@@ -70,7 +70,7 @@ def main(precision: str | None) -> None:
     with scratch() as folder, tarfile.open(WORKSPACE) as archive, contextlib.chdir(folder):
         archive.extractall(folder, filter="data")
         os.environ["HF_HUB_OFFLINE"] = "1"
-        for method in method_names():
+        for method in network_names():
             try:
                 check(method)
                 print(f"{method:<9} ok      mixed precision: {fast_precision()}", flush=True)

@@ -14,6 +14,7 @@ import mmintent
 from mmintent import config
 from mmintent.cli import main
 from mmintent.files.recipes import method_names
+from mmintent.llm.answering import Connection
 from mmintent.models.registry import settings_class
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
@@ -63,7 +64,7 @@ def settings_table(kind: type, prefix: str) -> str:
         default = getattr(kind, name, None)
         if typing.get_origin(hints[name]) is typing.Literal:
             comment += f" One of {', '.join(f'`{v}`' for v in typing.get_args(hints[name]))}."
-        shown = "" if default is None else f"`{as_typed(default)}`"
+        shown = "" if default in (None, ()) else f"`{as_typed(default)}`"
         rows.append(f"| `{prefix}{name}` | {shown} | {comment.strip()} |")
     return "\n".join(rows)
 
@@ -76,6 +77,7 @@ def settings() -> Iterator[str]:
     for method in method_names():
         kind = settings_class(config.Config(method, "any"))
         yield f"### The method `{method}`\n\n{settings_table(kind, 'model.')}"
+    yield f"### How `chat` reaches its model\n\n{settings_table(Connection, 'model.')}"
 
 
 def described(title: str, function: Any) -> str:

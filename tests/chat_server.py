@@ -27,6 +27,16 @@ def intent_of(request):
     return re.search(r"Intent: (.*)", request["messages"][-1]["content"])[1]
 
 
+def asked_text(request):
+    """The text of a `chat` request's last message."""
+    content = request["messages"][-1]["content"]
+    return content if isinstance(content, str) else content[-1]["text"]
+
+
+def names_the_last_example(request):
+    return completion(re.findall(r'" Intent: (.*)', asked_text(request))[-1])
+
+
 def shown_examples(server):
     lines = (line for r in server.requests for line in r["messages"][-1]["content"].splitlines())
     return {json.loads(line) for line in lines if line.startswith('"')}

@@ -36,8 +36,8 @@ def pictures(count=10, colour=(255, 0, 0)):
     return frames
 
 
-def write_clip(path, sound=None, frames=None, times=None, rotation=0, options=None):
-    """`sound` is (samples,) or (channels, samples). Frames are 0.1 s apart, or at `times`."""
+def write_clip(path, sound=None, frames=None, times=None, rotation=0, options=None, rate=10):
+    """`sound` is (samples,) or (channels, samples). Frames come at `rate`, or at `times`."""
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     video_codec, audio_codec = CODECS[path.suffix.lower()]
@@ -45,7 +45,9 @@ def write_clip(path, sound=None, frames=None, times=None, rotation=0, options=No
     with av.open(str(path), "w", options=options or {}) as file:
         video = audio = None
         if frames is not None and video_codec:
-            video = file.add_stream(video_codec, 10, width=frames.shape[2], height=frames.shape[1])
+            video = file.add_stream(
+                video_codec, rate, width=frames.shape[2], height=frames.shape[1]
+            )
             if rotation:
                 video.set_display_rotation(rotation)
         if sound is not None:
@@ -57,7 +59,10 @@ def write_clip(path, sound=None, frames=None, times=None, rotation=0, options=No
         if video:
             for at, pixels in enumerate(frames):
                 frame = av.VideoFrame.from_ndarray(pixels, "rgb24")
-                frame.pts, frame.time_base = round(times[at] * 10) if times else at, Fraction(1, 10)
+                frame.pts, frame.time_base = (
+                    round(times[at] * rate) if times else at,
+                    Fraction(1, rate),
+                )
                 packets += video.encode(frame)
             packets += video.encode()
         file.mux(packets)

@@ -8,7 +8,7 @@ from mmintent import UserError
 from mmintent.batches.context import earlier_turns
 from mmintent.batches.corpus_rows import join_features
 from mmintent.config import Config, Text
-from mmintent.files.recipes import method_names
+from mmintent.models.registry import network_names
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.schema import SPLITS, Row
 from mmintent.store.corpus import open_corpus
@@ -87,7 +87,7 @@ def test_a_cased_encoder_reads_all_capitals_as_lower_case(encoder):
     ]
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", network_names())
 def test_every_method_finds_a_label_in_the_turn_before(dialogues, quick, method):
     quick |= {"modalities": "text", "text.context": 1, "train.epochs": 8, "train.lr": 2e-3}
     quick["model"] = SMALL.get(method, {})

@@ -20,8 +20,8 @@ from mmintent.features.audio import AudioEncoder
 from mmintent.features.clips import Frames
 from mmintent.features.settings import AUDIO_TYPES, VIDEO_TYPES, AudioSettings, VideoSettings
 from mmintent.features.video import VideoEncoder
-from mmintent.files.recipes import method_names
 from mmintent.models.interface import Batch, Steps
+from mmintent.models.registry import network_names
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.training import gradient, loop
 from tests.media import tone, write_clip, write_clip_table
@@ -64,7 +64,7 @@ def test_lstms_run_in_32_bits_under_autocast(encoder, method):
     assert seen == {(torch.float32, False)}
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", network_names())
 def test_a_step_runs_on_a_device_with_no_data(encoder, method, monkeypatch):
     """So our code makes no tensor on the wrong device, and never waits for a value."""
     model = build(method, encoder).train()
@@ -220,4 +220,4 @@ def test_the_gpu_checks_user_path_runs_without_the_libraries_that_gpu_hosts_lack
     )
     done = subprocess.run([sys.executable, "-c", program], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count(" ok ") == len(method_names())
+    assert done.stdout.count(" ok ") == len(network_names())

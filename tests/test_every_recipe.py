@@ -7,6 +7,7 @@ import pytest
 import mmintent
 from mmintent.files.recipes import suite_notes
 from mmintent.store.corpus import open_corpus
+from tests.chat_server import names_the_last_example
 
 
 @pytest.fixture
@@ -17,7 +18,8 @@ def tiny(prepared, home, encoder):
 
 
 @pytest.mark.parametrize("recipe", mmintent.recipes())
-def test_a_recipe_trains_and_reloads_to_the_same_scores(tiny, recipe):
+def test_a_recipe_trains_and_reloads_to_the_same_scores(tiny, recipe, server):
+    server.respond = names_the_last_example
     run = mmintent.train(recipe, tiny)
     assert [row["id"] for row in run.predictions(0)] == open_corpus(run.config.corpus).column(
         "id", "test"

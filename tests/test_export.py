@@ -18,7 +18,7 @@ import mmintent
 from mmintent import UserError
 from mmintent.exporting import checking
 from mmintent.exporting.eight_bits import round_weights
-from mmintent.files.recipes import method_names
+from mmintent.models.registry import network_names
 from mmintent.runtime import workspace
 from tests.own_rows import prepare
 from tests.reviewing import prepare_shop, shop_rows
@@ -91,7 +91,7 @@ def test_cloze_context_a_kernel_and_declining_are_as_in_the_run(quick):
     }
 
 
-@pytest.mark.parametrize("method", sorted(set(method_names()) - {"text"}))
+@pytest.mark.parametrize("method", sorted(set(network_names()) - {"text"}))
 def test_every_method_exports_with_its_media(method, prepared, home, quick):
     shutil.copytree(prepared, home)
     settings = quick | {"modalities": "text,audio,video", "model": SMALL.get(method, {})}

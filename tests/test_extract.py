@@ -10,6 +10,7 @@ import mmintent
 from mmintent import UserError
 from mmintent.features import extraction
 from mmintent.features.extractor import Extractor
+from mmintent.features.settings import DETR
 from mmintent.store.features import feature_sets, open_features, write_features
 from tests.media import cut_without_encoding, damage, pictures, tone, write_clip, write_clip_table
 from tests.sources import write_mintrec, write_table
@@ -199,7 +200,7 @@ def test_real_clips_without_words_are_transcribed_and_their_speakers_found(
     texts = mmintent.load("own")["train"]["text"]
     assert "one of my favorite actors" in texts[1].lower()
 
-    done = mmintent.extract("own", audio="none", video=media_models["resnet"])
+    done = mmintent.extract("own", audio="none", video=media_models["resnet"], detector=DETR)
     assert done["video"].notes == {}
     run = mmintent.train("sdif-da/own", quick | {"modalities": "text,video"})
     predictor = mmintent.Predictor(run, transcriber="openai/whisper-tiny")

@@ -6,10 +6,9 @@ import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer, BertConfig, BertModel
 
 from mmintent.config import Config, Text
-from mmintent.files.recipes import method_names
 from mmintent.models.interface import Batch, Problem, Steps
 from mmintent.models.neural import build_model
-from mmintent.models.registry import resolve_method
+from mmintent.models.registry import network_names, resolve_method
 from mmintent.models.text_encoder import TextEncoder
 from mmintent.schema import Labels
 from tests.tiny_models import ARCHITECTURES, save_tiny_encoder
@@ -61,7 +60,7 @@ def untrained_parameters(model):
 
 
 @pytest.mark.parametrize("modalities", SUBSETS)
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", network_names())
 class TestEveryMethod:
     def test_logits_are_the_same_alone_and_in_a_batch(self, method, modalities, encoder):
         assert_independent_of_batch(build(method, encoder, modalities))
@@ -86,7 +85,7 @@ class TestEveryMethod:
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_any_text_encoder_works(tmp_path, architecture):
     folder = save_tiny_encoder(tmp_path / "encoder", architecture)
-    for method in method_names():
+    for method in network_names():
         assert_independent_of_batch(build(method, folder))
 
 

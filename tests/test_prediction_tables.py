@@ -144,3 +144,11 @@ def test_other_predictions_in_the_way_are_kept(run):
     assert not list(Path().glob("out.earlier-*"))
     mmintent.predict(run, "t.csv", out="out.csv", top=2)
     assert [path.read_bytes() for path in Path().glob("out.earlier-*.csv")] == [first]
+
+
+def test_json_keys_that_differ_only_in_spelling_are_both_kept(run):
+    rows = [{"text": "red", "user_id": 1, "userId": "a"}, {"Text": "blue", "userId": "b"}]
+    Path("in.jsonl").write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
+    mmintent.predict(run, "in.jsonl", out="out.jsonl")
+    found = [list(row.values())[:3] for row in read_lines("out.jsonl")]
+    assert found == [["red", 1, "a"], ["blue", None, "b"]]

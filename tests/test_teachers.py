@@ -9,7 +9,9 @@ import pytest
 
 import mmintent
 from mmintent import UserError
-from mmintent.files.recipes import load_recipe, method_names
+from mmintent.files.recipes import load_recipe
+from mmintent.inference.labelling import label_texts
+from mmintent.models.registry import network_names
 from mmintent.schema import Labels
 from mmintent.training.mixing import UNLABELLED, MixedSet
 from mmintent.training.plan import make_plan
@@ -41,7 +43,7 @@ def teacher(mintrec, quick):
     return run
 
 
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", network_names())
 def test_what_a_teacher_says_of_unlabelled_rows_reaches_every_methods_head(teacher, quick, method):
     """The main stage is too weak to learn anything."""
     settings = quick | {"train.lr": 1e-9, "train.epochs": 1, "model": SMALL.get(method, {})}
@@ -189,3 +191,7 @@ def test_prompts_for_a_few_shots_show_only_those(server, quick):
     mmintent.augment("sample", 5, shots=2)
     counts = mmintent.train("text/sample", quick).manifest.counts
     assert (counts["assist"], counts["assist_unseen_demonstrations"]) == (30, 0)
+
+
+def test_a_run_that_is_asked_about_no_text_gives_no_rows(mintrec, quick):
+    assert label_texts(mmintent.train("text/mintrec", quick), []).shape == (0, 20)

@@ -12,7 +12,7 @@ from sklearn.metrics import accuracy_score, f1_score
 import mmintent
 from mmintent import UserError
 from mmintent.files import atomic
-from mmintent.files.recipes import method_names
+from mmintent.models.registry import network_names
 from mmintent.training import loop
 from tests.sources import (
     INTENTS,
@@ -36,7 +36,7 @@ def assert_same_run(first, second):
 
 
 @pytest.mark.parametrize("signal", ["audio", "video"])
-@pytest.mark.parametrize("method", method_names())
+@pytest.mark.parametrize("method", network_names())
 def test_a_label_planted_in_one_medium_is_found_by_each_method_that_takes_it(
     tmp_path, quick, method, signal
 ):

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -52,7 +52,7 @@ class Connection:
     # The most that these settings' requests may cost, in dollars, earlier ones too. -1 is no limit.
     max_cost: Annotated[float, Meta(ge=-1, le=1e6)] = -1.0
     # Dollars for a million tokens in, and for a million out, where the model's are not known.
-    price: tuple[Weight, ...] = field(default=())
+    price: tuple[Weight, ...] = ()
     # The most requests in flight at once.
     concurrency: Count = 256
     # Seconds to wait for a server's first replies.

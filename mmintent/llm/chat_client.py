@@ -167,7 +167,9 @@ class ChatClient:
         # A server that does not say what it dislikes loses the parameters one at a time.
         name = (named or list(sent))[0]
         if name not in LIMIT_PARAMETERS:
-            self._optional.pop(name, None)
+            # `top_logprobs` cannot be sent without `logprobs`.
+            for dropped in (name, f"top_{name}"):
+                self._optional.pop(dropped, None)
         elif name == self._limit_names[0]:
             if len(self._limit_names) == 1:
                 return False

@@ -37,7 +37,13 @@ def add_adapters(model: Any, layers: Sequence[nn.Module], rank: int) -> None:
         if part in inside and isinstance(part, nn.Linear | Conv1D)
     }
     is_transposed = any(isinstance(part, Conv1D) for part in maps.values())
-    narrow = [part for part in model.modules() if type(part) is nn.Linear]
+    # T5, for one, rounds a layer's input to the type of these weights.
+    wide = getattr(model, "_keep_in_fp32_modules", None) or ()
+    narrow = [
+        part
+        for name, part in model.named_modules()
+        if type(part) is nn.Linear and name.rpartition(".")[2] not in wide
+    ]
     for part in narrow:
         part.__class__ = _NarrowLinear
     settings = LoraConfig(

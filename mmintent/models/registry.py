@@ -60,6 +60,11 @@ def fits_itself(config: Config) -> bool:
     return hasattr(model_class(config), "fit")
 
 
+def network_names() -> list[str]:
+    """The methods that the gradient loop trains."""
+    return [name for name in method_names() if not hasattr(_module(name).Model, "fit")]
+
+
 def load_classifier(run: Run, seed: int) -> Classifier:
     if fits_itself(run.config):
         return model_class(run.config).load(run, seed)

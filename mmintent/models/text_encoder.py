@@ -16,6 +16,7 @@ from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, AutoTokeni
 from transformers.utils import cached_file
 
 from mmintent.config import Text
+from mmintent.errors import UserError
 from mmintent.language.tokens import Reader, Reading
 from mmintent.models import adapters, cloze
 from mmintent.models.frozen import FrozenStates, drop_states
@@ -118,8 +119,10 @@ class TextEncoder(nn.Module):
         return {name: weights for name, weights in named if adapters.ADAPTER_MARK not in name}
 
     def _recompute_in_backward(self) -> None:
+        if not self.model.supports_gradient_checkpointing:
+            raise UserError(f"A {self.config.model_type} model has no text.gradient_checkpointing.")
         options = {"use_reentrant": False, "context_fn": _recomputation_contexts}
-        self.model.gradient_checkpointing_enable(gradient_checkpointing_kwargs=options)
+        self.model.activation_checkpointing_enable(options)
         # transformers has just turned that on, which takes the gradient through frozen layers too.
         self.model.disable_input_require_grads()
 
@@ -240,10 +243,20 @@ def _is_decoder(model: nn.Module) -> bool:
 
 def _close_every_text(tokenizer: Any) -> None:
     """A decoder's tokenizer adds no last token, so each text would be read at another word."""
-    ids = tokenizer(CLOSING, add_special_tokens=False)["input_ids"]
-    closing = {"id": "closing", "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)}
-    ending = TemplateProcessing(single="$A closing", special_tokens=[closing])
-    tokenizer.backend_tokenizer.post_processor = ending
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        return
+    starts = (tokenizer.bos_token_id, tokenizer.cls_token_id)
+    parts = {
+        "opening": [token for token in tokenizer("")["input_ids"][:1] if token in starts],
+        "closing": tokenizer(CLOSING, add_special_tokens=False)["input_ids"],
+    }
+    tokenizer.backend_tokenizer.post_processor = TemplateProcessing(
+        single="opening $A closing",
+        special_tokens=[
+            {"id": name, "ids": ids, "tokens": tokenizer.convert_ids_to_tokens(ids)}
+            for name, ids in parts.items()
+        ],
+    )
 
 
 def _leave_out_base(encoder: TextEncoder, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
