@@ -36,7 +36,7 @@ test: $(READY)
 
 bench: $(READY)
 	for name in training latency extraction corpora cleaning generation local_generation busy_cpu few_shot \
-		review shipping prediction_tables; do \
+		review shipping prediction_tables video adapters; do \
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 

@@ -1,7 +1,7 @@
-"""`extract` against its encoders' own time, against a plain loop, and its memory over many clips.
+"""`extract` on audio against a plain loop and its encoder's own time, and its memory.
 
-The plain loop is the papers' way, one clip at a time: wav2vec 2.0's last layer, and a detector and
-ResNet-50 on every frame. Models are loaded before any clock starts, or their loading is subtracted.
+The plain loop is the papers' way: one clip at a time, to wav2vec 2.0's last layer. Models are
+loaded before any clock starts, or their loading is subtracted.
 """
 
 import shutil
@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.measure import SHARED, mmintent, run, scratch
 
-AUDIO_CLIPS, VIDEO_CLIPS = 128, 2
+CLIPS = 128
 
 
 def timed(work: Callable[..., object], *arguments: object, **options: object) -> float:
@@ -35,44 +35,31 @@ def write_copies(folder: Path, sources: list[Path], count: int, column: str) -> 
     return folder / "table.csv"
 
 
-def plain_loop(modality: str, paths: list[str]) -> float:
-    import decord
+def plain_loop(paths: list[Path]) -> float:
     import soundfile
     import torch
-    import torch.nn.functional as F
     from transformers import AutoFeatureExtractor, AutoModel
 
-    from mmintent.features.people import PersonDetector
-    from mmintent.features.settings import DETR, PRESETS
+    from mmintent.features.settings import PRESETS
     from mmintent.runtime.pretrained import quiet_transformers
 
-    name = getattr(PRESETS["sdif-da"], modality)
+    name = PRESETS["sdif-da"].audio
     with quiet_transformers():
-        model = AutoModel.from_pretrained(name)
-    helper = (
-        AutoFeatureExtractor.from_pretrained(name) if modality == "audio" else PersonDetector(DETR)
-    )
+        model, front_end = (
+            AutoModel.from_pretrained(name),
+            AutoFeatureExtractor.from_pretrained(name),
+        )
     started = time.perf_counter()
     with torch.no_grad():
         for path in paths:
-            if modality == "audio":
-                model(**helper(soundfile.read(path)[0], sampling_rate=16_000, return_tensors="pt"))
-                continue
-            for frame in decord.VideoReader(path):
-                pixels = torch.from_numpy(frame.asnumpy()).movedim(-1, 0)[None] / 255
-                pixels = F.interpolate(
-                    pixels, scale_factor=224 / min(pixels.shape[2:]), mode="bilinear"
-                )
-                helper(pixels)
-                model(pixels)
+            model(**front_end(soundfile.read(path)[0], sampling_rate=16_000, return_tensors="pt"))
     return time.perf_counter() - started
 
 
-def compare(modality: str, sources: list[Path], count: int) -> None:
+def compare(sources: list[Path], count: int) -> None:
     import mmintent as api
     from mmintent.features import extraction
     from mmintent.features.audio import AudioEncoder
-    from mmintent.features.video import VideoEncoder
     from mmintent.runtime.allocator import keep_freed_memory
 
     spent = {"loading": 0.0, "encoding": 0.0}
@@ -88,24 +75,17 @@ def compare(modality: str, sources: list[Path], count: int) -> None:
 
         setattr(owner, method, call)
 
-    def extractor_with_detector(self: VideoEncoder, settings: object) -> None:
-        load_video(self, settings)
-        assert self.detector
-
-    load_video = VideoEncoder.__init__
-    VideoEncoder.__init__ = extractor_with_detector
     clocked(extraction.Extractor, "__init__", "loading")
-    clocked(AudioEncoder if modality == "audio" else VideoEncoder, "__call__", "encoding")
+    clocked(AudioEncoder, "__call__", "encoding")
     with scratch() as folder:
-        api.prepare("clips", write_copies(folder, sources, count, modality))
-        plain = plain_loop(modality, [str(path) for path in folder.glob(f"*{sources[0].suffix}")])
-        print(f"{modality}, {count} clips: plain loop {plain:.1f} s")
+        api.prepare("clips", write_copies(folder, sources, count, "audio"))
+        plain = plain_loop(list(folder.glob(f"*{sources[0].suffix}")))
+        print(f"{count} clips: plain loop {plain:.1f} s")
         # As the command line does.
         keep_freed_memory()
         for preset in ("sdif-da", "default"):
             spent.update(loading=0, encoding=0)
-            other = {"video" if modality == "audio" else "audio": "none"}
-            seconds = timed(api.extract, "clips", preset=preset, **other) - spent["loading"]
+            seconds = timed(api.extract, "clips", preset=preset) - spent["loading"]
             print(
                 f"  --preset {preset:<8} {seconds:5.1f} s, {plain / seconds:4.1f}x the loop, "
                 f"{seconds / spent['encoding'] - 1:.0%} over the encoders' own time",
@@ -116,8 +96,7 @@ def compare(modality: str, sources: list[Path], count: int) -> None:
 def main() -> None:
     if not SHARED.exists():
         return print("Skipped: the extraction benchmark needs real clips in ../shared/data.")
-    for modality in ("audio", "video"):
-        subprocess.run([sys.executable, "-m", "benchmarks.extraction", modality], check=True)
+    subprocess.run([sys.executable, "-m", "benchmarks.extraction", "audio"], check=True)
     memory()
 
 
@@ -139,8 +118,6 @@ if __name__ == "__main__":
 
         save_tiny_media_model(sys.argv[2], "resnet")
     elif sys.argv[1:] == ["audio"]:
-        compare("audio", sorted((SHARED / "ravdess/audio").iterdir())[::9], AUDIO_CLIPS)
-    elif sys.argv[1:] == ["video"]:
-        compare("video", [SHARED / "clips/Sqr0AcuoNnk_12.mp4"], VIDEO_CLIPS)
+        compare(sorted((SHARED / "ravdess/audio").iterdir())[::9], CLIPS)
     else:
         main()

@@ -16,14 +16,14 @@ class Retriever:
     def __init__(self, encoder: str, texts: list[str]) -> None:
         self.encoder = TextEncoder.pretrained(Text(encoder, pooling="mean"))
         self.digest = self.encoder.digest
-        self._known = self._vectors(texts)
+        self._known = self.vectors(texts)
 
     def nearest(self, texts: list[str], count: int) -> Sequence[np.ndarray]:
         """For each text, the places of `count` known ones, the most alike first."""
         # Rounded, so that another machine's last digits seldom make another prompt.
-        likeness = (self._known @ vector for vector in self._vectors(texts))
+        likeness = (self._known @ vector for vector in self.vectors(texts))
         return [np.argsort(-row.round(4), kind="stable")[:count] for row in likeness]
 
-    def _vectors(self, texts: list[str]) -> np.ndarray:
+    def vectors(self, texts: list[str]) -> np.ndarray:
         tokens = Examples.of(Utterances(texts), self.encoder).tokens
         return unit(text_vectors(self.encoder, tokens, self.digest))
