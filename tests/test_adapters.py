@@ -11,6 +11,7 @@ from transformers import AutoModel
 import mmintent
 from mmintent import UserError
 from mmintent.config import Text
+from mmintent.files.recipes import load_recipe
 from mmintent.inference.trained import TrainedModel
 from mmintent.models.interface import Steps
 from mmintent.models.registry import network_names
@@ -125,3 +126,18 @@ def test_an_export_has_the_adapters_merged_in_and_needs_no_base(mintrec, adapted
     shutil.rmtree("base")
     for ours, theirs in zip(mmintent.predict("model", text=TEXTS), expected, strict=True):
         assert ours.scores == pytest.approx(theirs.scores, abs=1e-4)
+
+
+def test_turning_adapters_on_raises_the_recipes_rate_and_never_the_users():
+    def rate(recipe, *overrides):
+        return load_recipe(recipe, overrides).config.train.lr
+
+    Path("mine.yaml").write_text("base: text/own\ntext.lora: 8", encoding="utf-8")
+    assert (
+        rate("text/own", "text.lora=8")
+        == rate("mine.yaml")
+        == rate("mine.yaml", "text.lora=4")
+        == 2e-4
+    )
+    assert rate("text/own", "text.lora=8", "train.lr=1e-5") == 1e-5
+    assert (rate("text/own", "text.lora=0"), rate("lora-8b/own", "text.lora=4")) == (2e-5, 1e-4)

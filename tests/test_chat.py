@@ -54,6 +54,7 @@ def chat(server, encoder):
         ('{"intent": "Thank"}', "Thank"),
         ("<think>card or not?</think>\nThe intent is Thank.", "Thank"),
         ("Thank\nIt shows gratitude for a card.", "Thank"),
+        ('{\n "intent": "\\u0054hank"\n}', "Thank"),
         ("Card arrival", "card_arrival"),
         ("C#", "C#"),
         *(
@@ -158,6 +159,8 @@ def test_token_probabilities_are_used_and_done_without(chat, server):
     ratio = (answer.scores["red"] / answer.scores["blue"]) ** run.finished_seeds()[0]["temperature"]
     assert ratio == pytest.approx(3.5, rel=1e-3)
     assert server.requests[0].items() >= {"logprobs": True, "temperature": 0}.items()
+    form = server.requests[0]["response_format"]["json_schema"]["schema"]
+    assert form["properties"]["intent"]["enum"] == ["blue", "green", "red"]
     server.respond = lambda r: (
         error(403, "no", "logprobs are not allowed")
         if "logprobs" in r or "top_logprobs" in r

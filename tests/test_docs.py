@@ -16,6 +16,7 @@ from mmintent.files import downloads
 from mmintent.files.digests import file_sha256
 from mmintent.runtime import workspace
 from scripts import write_reference
+from tests.chat_server import names_the_last_example
 from tests.media import write_clip_table
 from tests.sources import write_assist_set, write_table
 from tests.tiny_models import WORDS
@@ -68,6 +69,9 @@ def readers_folder(prepared, home, encoder, server, monkeypatch):
         downloads, "PINS", write_table("pins.tsv", ["file", "path", "sha256"], pins)
     )
     monkeypatch.setenv("MMINTENT_MIRROR", prepared.parent.as_uri())
+    server.respond = lambda request: (
+        names_the_last_example if "logprobs" in request else server.fresh
+    )(request)
     write_table("logs.csv", ["text"], [["so kind"], ["bravo"]])
     calls = [[f"{WORDS[n % 3]} {n}", WORDS[n % 3]] for n in range(60)]
     for name in ("calls.csv", "calls.tsv"):

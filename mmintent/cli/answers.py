@@ -146,9 +146,9 @@ def _as_lines(predictions: Iterable["Prediction"], is_brief: bool) -> Iterator["
 
 
 def _fail_for(failures: list["Prediction"], failed: int, rows: int) -> None:
-    def name(one: "Prediction") -> str | None:
+    def name(one: "Prediction") -> str:
         has_id = one.place and one.source != one.place
-        return f"id {one.source} at {one.place}" if has_id else one.source
+        return f"id {one.source} at {one.place}" if has_id else one.source or repr(one.text[:60])
 
     if failed:
         named = [f"{name(one)}: {'; '.join(one.notes)}" for one in failures]

@@ -11,8 +11,7 @@ from mmintent.features.clips import SAMPLE_RATE, BadClip, Frames
 from mmintent.features.workers import Decoders
 
 SIDE, JPEG_QUALITY = 336, 85
-# For the cost limit. OpenAI bills a picture at low detail as 85 tokens, or its mini models as about
-# 2,800, and sound at 10 a second; other servers take up to about 32.
+# Servers count these their own ways, so the cost limit allows generously until a reply has come.
 MOST_TOKENS_FOR_A_FRAME, MOST_TOKENS_A_SECOND = 3000, 50
 
 # The parts, and the most tokens that they may be billed as.

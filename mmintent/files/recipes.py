@@ -12,7 +12,7 @@ from typing import Any
 
 import yaml
 
-from mmintent.config import Config, as_plain, flatten
+from mmintent.config import Config, Stage, as_plain, flatten
 from mmintent.errors import UserError, suggest
 from mmintent.files.typed import load_dataclass
 from mmintent.files.yaml_files import read_yaml
@@ -21,6 +21,8 @@ from mmintent.runtime import workspace
 FOLDER = workspace.RECIPES
 # A chat model names intents, and these have scores.
 WITHOUT_A_RECIPE = ("chat/mosi", "chat/mosei")
+# A recipe's rates are for all of an encoder's weights. Adapters need higher ones.
+ADAPTER_RATE_FACTOR, MOST_ADAPTER_RATE = 10, 5e-4
 MAX_SUITE_RUNS = 1000
 
 # `{"train.lr": 1e-4}`, `{"train": {"lr": 1e-4}}` or `["train.lr=1e-4"]`
@@ -74,7 +76,7 @@ def recipes(recipe: str | Path | None = None) -> list[str] | Recipe:
 
 def load_recipe(recipe: str | Path, overrides: Overrides = ()) -> Recipe:
     notes, settings = _layers(str(recipe), ())
-    settings |= flat_overrides(overrides)
+    settings = _overlaid(settings, flat_overrides(overrides))
     corpus = str(settings.get("corpus", "")).lower()
     # Length limits follow the corpus that is used, not the one that the recipe was named for.
     limits = flatten(read_yaml(workspace.BUILT_IN_CORPORA).get(corpus) or {})
@@ -178,4 +180,14 @@ def _file_layers(path: Path, within: tuple[Path, ...]) -> tuple[list[str], dict[
     own = flatten(read_yaml(path))
     note, base = str(own.pop("note", "")), own.pop("base", None)
     notes, settings = _layers(str(base), (*within, path.resolve())) if base else ([], {})
-    return [*notes, note], settings | own
+    return [*notes, note], _overlaid(settings, own)
+
+
+def _overlaid(settings: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Where `own` turns adapters on, the rates that it leaves as they are rise to suit."""
+    had, has = (str(one.get("text.lora", 0)).strip() != "0" for one in (settings, own))
+    rates = {}
+    for key in ("train.lr", "assist.lr") if has and not had else ():
+        rate = load_dataclass(Stage, {"lr": settings.get(key, Stage.lr)}).lr
+        rates[key] = max(rate, min(round(ADAPTER_RATE_FACTOR * rate, 12), MOST_ADAPTER_RATE))
+    return settings | rates | own

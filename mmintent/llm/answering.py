@@ -23,8 +23,8 @@ from mmintent.llm.chat_client import (
     resolve_base_url,
     shown_url,
 )
-from mmintent.llm.intent_answers import IntentReader
-from mmintent.llm.intent_prompt import load_wording
+from mmintent.llm.intent_answers import ANSWER_KEY, IntentReader
+from mmintent.llm.intent_prompt import inert, load_wording
 from mmintent.llm.prices import KnownModel, Price, load_catalogue
 from mmintent.llm.questions import Questions
 from mmintent.llm.remote import run_remote
@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from mmintent.llm.local_answers import LocalAnswerer
 
 OPTIONS = OptionNames("model.name", "OPENAI_BASE_URL", "model.local=true", "model.timeout")
-# A server that rejects one of these is asked again without it.
+# A server that rejects one of these, or the reply's format, is asked again without it.
 PREFERRED = {"top_logprobs": 20, "logprobs": True, "temperature": 0}
 ANSWER_TOKENS = 64
 
@@ -160,7 +160,16 @@ class Answering:
 
     def _client(self) -> ChatClient:
         url, name = resolve_base_url(None), self.connection.name
-        return ChatClient(url, name, self._known, self._parameters, PREFERRED, OPTIONS)
+        # Where the server can hold a model to the names, it does not echo or explain instead.
+        choice = {ANSWER_KEY: {"type": "string", "enum": list(map(inert, self.intents))}}
+        schema = {"type": "object", "properties": choice, "required": [ANSWER_KEY]}
+        form = {
+            "name": ANSWER_KEY,
+            "strict": True,
+            "schema": schema | {"additionalProperties": False},
+        }
+        preferred = {"response_format": {"type": "json_schema", "json_schema": form}, **PREFERRED}
+        return ChatClient(url, name, self._known, self._parameters, preferred, OPTIONS)
 
     @cached_property
     def _local(self) -> "LocalAnswerer":

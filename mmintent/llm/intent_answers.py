@@ -1,8 +1,10 @@
 """Reads which intent a reply names, and how likely the model held each of the others."""
 
+import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -13,6 +15,8 @@ from mmintent.store.journal import Reply, TokenChoices
 
 # For an intent of which a reply says nothing. The run's temperature then sets how sure scores are.
 LEAST_PROBABILITY = 1e-6
+# Of a reply in JSON.
+ANSWER_KEY = "intent"
 _WRAPPING = " \t\r\n\"'`*“”‘’{}.!"
 _LEAD_IN = re.compile(r"\W*(?:json\W*)?(?:the )?(?:intent|label|answer)(?:\W*:| is\b:?)", re.I)
 
@@ -31,6 +35,8 @@ class IntentReader:
         if reply.finish in ("refusal", "content_filter"):
             return None
         answer = split_answer(reply)[0].strip()
+        with suppress(ValueError, LookupError, TypeError):
+            answer = f"{json.loads(answer)[ANSWER_KEY]}\n"
         line, ended, _ = answer.partition("\n")
         # The last line of a reply that was cut may be the start of a longer name.
         for text in [line] * bool(ended) + [answer] * (not reply.is_cut):
@@ -58,17 +64,18 @@ class IntentReader:
     def _first_token(self, tokens: list[TokenChoices], named: int) -> int:
         """Where the name starts. Past the end if the tokens do not spell it."""
         texts = [choices[0][0] for choices in tokens]
+        # From the end, since a name can also be the key of the JSON, or lie in the thinking.
         starts = (
             at
-            for at, text in enumerate(texts)
+            for at, text in reversed(list(enumerate(texts)))
             if named in self._begun_by(text)
             and _key("".join(texts[at:])).startswith(self._keys[named])
         )
         return next(starts, len(texts))
 
     def _begun_by(self, text: str) -> list[int]:
-        """The intents whose names start so. After a line's end, only the one that is just that."""
-        start, is_whole = _key(text), text.endswith("\n")
+        """The intents whose names start so. After a line's or a quotation's end, only the one that is just that."""
+        start, is_whole = _key(text), text.rstrip(" }").endswith(("\n", '"'))
         matches = str.__eq__ if is_whole else str.startswith
         return [at for at, key in enumerate(self._keys) if start and matches(key, start)]
 
