@@ -74,7 +74,7 @@ class IntentReader:
         return next(starts, len(texts))
 
     def _begun_by(self, text: str) -> list[int]:
-        """The intents whose names start so. After a line's or a quotation's end, only the one that is just that."""
+        """The intents whose names start so. If the line or quotation has ended, only that name."""
         start, is_whole = _key(text), text.rstrip(" }").endswith(("\n", '"'))
         matches = str.__eq__ if is_whole else str.startswith
         return [at for at, key in enumerate(self._keys) if start and matches(key, start)]
