@@ -31,6 +31,8 @@ _LOADED_BASES: WeakValueDictionary[tuple[Text, str], TextEncoder] = WeakValueDic
 class NeuralClassifier:
     model: Method
     encoder: TextEncoder
+    # What an encoder with adapters was copied from. It is held so that other seeds can share it.
+    base: TextEncoder | None = None
 
     def logits(self, utterances: Utterances) -> np.ndarray:
         return compute_logits(self.model, Examples.of(utterances, self.encoder)).numpy()
@@ -45,10 +47,11 @@ class NeuralClassifier:
     @classmethod
     def load(cls, run: Run, seed: int) -> Self:
         """From the run's folder alone, but for the base that a run with adapters names."""
-        text = run.config.text
-        encoder = (
-            _on_base(run) if text.lora else TextEncoder.described_in(run.folder / ENCODER, text)
-        )
+        base = _load_base(run) if run.config.text.lora else None
+        if base:
+            encoder = base.copy().cpu()
+        else:
+            encoder = TextEncoder.described_in(run.folder / ENCODER, run.config.text)
         widths = {modality: info.width for modality, info in run.manifest.features.items()}
         model = build_model(run.config, encoder, Problem(run.manifest.labels, widths))
         path = run.seed_folder(seed) / WEIGHTS
@@ -56,16 +59,14 @@ class NeuralClassifier:
             load_model(model, path)
         except SafetensorError:
             raise UserError(f"{path} is damaged, or was not copied whole. Copy it again.") from None
-        model.to(best_device()).eval()
-        if not text.lora:
-            pack_linear_layers(model)
-        return cls(model, encoder)
+        pack_linear_layers(model.to(best_device()).eval())
+        return cls(model, encoder, base)
 
 
-def _on_base(run: Run) -> TextEncoder:
+def _load_base(run: Run) -> TextEncoder:
     text, digest = run.config.text, run.manifest.identity["text.encoder"]
     if loaded := _LOADED_BASES.get((text, digest)):
-        return loaded.copy().cpu()
+        return loaded
     try:
         encoder = TextEncoder.pretrained(text)
     except UserError as error:
