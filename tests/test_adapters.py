@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
-from transformers import AutoModel
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM, pipeline
 
 import mmintent
 from mmintent import UserError
@@ -117,6 +117,24 @@ def test_saving_memory_does_not_change_what_is_learned(mintrec, adapted, saving)
     plain, thrifty = (mmintent.train("text/mintrec", settings | more) for more in ({}, saving))
     assert plain.folder != thrifty.folder
     torch.testing.assert_close(weights_of(plain), weights_of(thrifty), atol=1e-4, rtol=0)
+
+
+def test_a_cloze_head_and_frozen_layers_go_with_adapters(mintrec, quick):
+    config = AutoConfig.from_pretrained(save_tiny_encoder(Path("base")), num_hidden_layers=2)
+    AutoModelForMaskedLM.from_config(config).save_pretrained("base")
+    settings = {"text": {"encoder": "base", "lora": 2, "pooling": "cloze", "reuse_frozen": True}}
+    run = mmintent.train("best/mintrec", quick | settings)
+    assert {name.split(".layer.")[1][0] for name in weights_of(run) if "lora_" in name} == {"1"}
+    assert mmintent.evaluate(run)["seeds"] == run.metrics["seeds"]
+
+
+def test_an_encoder_with_adapters_becomes_a_folder_for_the_pipeline(mintrec, quick):
+    run = mmintent.train("text/mintrec", quick | {"text.lora": 2, "text.pooling": "pooler"})
+    mmintent.export(run, "model", format="transformers")
+    [found] = pipeline("text-classification", "model")("red")
+    assert found["score"] == pytest.approx(
+        mmintent.predict(run, text="red")[0].scores[found["label"]], abs=1e-5
+    )
 
 
 def test_an_export_has_the_adapters_merged_in_and_needs_no_base(mintrec, adapted):

@@ -67,6 +67,8 @@ def uneven(tmp_path):
 @pytest.mark.parametrize("mode", ["separate", "auto"])
 def test_two_processes_train_as_one_does_and_count_each_row_once(uneven, quick, tmp_path, mode):
     quick["assist.mode"] = mode
+    if mode == "separate":
+        quick |= {"text.lora": 2, "text.gradient_checkpointing": True, "train.accumulation": 3}
     encoder = save_tiny_encoder(tmp_path / "steady")
     no_dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
     AutoConfig.from_pretrained(encoder, **no_dropout).save_pretrained(encoder)

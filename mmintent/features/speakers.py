@@ -24,7 +24,7 @@ GRID, CUT_SHARE, CUT_LEVELS = 32, 0.45, 20
 # In a brief shot a listener often matches by chance, and to leave out the speaker there costs less.
 EVIDENCE_FOR_ANOTHER_SHOT = 3.0
 OFF_SCREEN = "off-screen: nobody who is visible speaks, so the whole frame is used"
-UNMATCHED = "unmatched: no mouth moves with the sound, so the likeliest face is used"
+UNMATCHED = "unmatched: no mouth plainly moves with the sound, so the likeliest face is used"
 
 
 @dataclass

@@ -101,7 +101,7 @@ class TextEncoder(nn.Module):
     def merge_adapters(self) -> None:
         if self.base_digest:
             adapters.merge_adapters(self.model)
-            self.base_digest = None
+            self.base_digest, self.config.dtype = None, torch.float32
 
     def _adapt(self, rank: int) -> None:
         if not self.uses_pooler and (pooler := getattr(self.model, "pooler", None)):

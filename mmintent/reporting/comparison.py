@@ -59,8 +59,10 @@ class ReportedRun(Scored):
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        chosen = flatten(as_plain(self.run.config))
-        return {key: value for key, value in chosen.items() if key not in ("seeds", "log_with")}
+        """Those that its results depend on."""
+        chosen, identity = flatten(as_plain(self.run.config)), self.run.manifest.identity
+        idle = {"seeds", "log_with", *(key for key in chosen if key.startswith("model."))}
+        return {key: value for key, value in chosen.items() if key not in idle or key in identity}
 
     @property
     def data(self) -> tuple[str, str | None]:
