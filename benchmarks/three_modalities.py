@@ -63,13 +63,16 @@ def main(methods: list[str]) -> None:
         plain.append(logistic_regression())
         for name, (method, settings) in ROWS.items():
             if method in methods or not methods:
-                run = mmintent.train(f"{method}/acted", SETTINGS | settings, seeds=SEEDS)
-                seeds = run.metrics["seeds"].values()
-                accuracies[name].append([seed["test"]["accuracy"] for seed in seeds])
+                # MulT takes twice as long as all the others together.
+                seeds = SEEDS[:1] if method == "mult" else SEEDS
+                run = mmintent.train(f"{method}/acted", SETTINGS | settings, seeds=seeds)
+                found = run.finished_seeds()
+                accuracies[name].append([found[seed]["test"]["accuracy"] for seed in seeds])
     print(f"logistic regression  {100 * np.mean(plain):.1f}; over folds {over_seeds(plain)}")
     for name, by_fold in accuracies.items():
         seeds, folds = (np.mean(by_fold, axis).tolist() for axis in (0, 1))
-        print(f"{name:<20} over seeds {over_seeds(seeds)}; over folds {over_seeds(folds)}")
+        figure = over_seeds(seeds) if len(seeds) > 1 else f"{100 * seeds[0]:.1f}"
+        print(f"{name:<20} over seeds {figure}; over folds {over_seeds(folds)}")
 
 
 if __name__ == "__main__":
