@@ -3,6 +3,7 @@
 The sum is then worked out for the model of the `lora-8b` recipe.
 """
 
+import os
 import resource
 import subprocess
 import sys
@@ -73,6 +74,8 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         size, length, checkpointing = TRIALS[int(sys.argv[1])]
         sys.exit(step(f"HuggingFaceTB/SmolLM2-{size}-Instruct", length, checkpointing))
+    # glibc then hands freed blocks back, so that the peak is that of the tensors.
+    os.environ["MALLOC_MMAP_THRESHOLD_"] = "65536"
     for number in range(len(TRIALS)):
         subprocess.run([sys.executable, "-m", "benchmarks.adapters", str(number)], check=True)
     for checkpointing in (True, False):
