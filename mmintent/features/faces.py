@@ -76,7 +76,7 @@ def open_detector(path: str) -> onnxruntime.InferenceSession:
 
 
 def cut_out(picture: Image.Image, face: Face, side: int) -> np.ndarray:
-    """(side, side, 3): from above the eyes to under the mouth, turned so that the eyes are level."""
+    """(side, side, 3): from above the eyes to under the mouth, with the eyes set level."""
     left_eye, right_eye, _, left_corner, right_corner = face.landmarks
     centre = (left_eye + right_eye + left_corner + right_corner) / 4
     angle = np.arctan2(*(right_eye - left_eye + right_corner - left_corner)[::-1])

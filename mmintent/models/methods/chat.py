@@ -154,28 +154,20 @@ class Model:
             }
             for modality in self.config.media:
                 self._attach(requests, modality, rows.clips[modality])
-            yield (
-                first,
-                {
-                    first + at: replace(request, id=short_digest(request.messages))
-                    for at, request in requests.items()
-                },
-            )
+            named = (replace(one, id=short_digest(one.messages)) for one in requests.values())
+            yield first, {first + at: one for at, one in zip(requests, named, strict=True)}
 
     def _examples(self, rows: Utterances) -> list[list[tuple[str, str]]]:
         """The most similar comes last, next to the utterance. A train row is not shown itself."""
         known, count = self.knowledge.rows, self.settings.demonstrations
         if not known:
             return [[]] * len(rows)
-        found = self._retriever.nearest(rows.texts, count + 1)
-        return [
-            [known[at][1:] for at in places if not key or known[at][:2] != (key, text)][:count][
-                ::-1
-            ]
-            for places, key, text in zip(
-                found, rows.ids or [""] * len(rows), rows.texts, strict=True
-            )
-        ]
+        found, examples = self._retriever.nearest(rows.texts, count + 1), []
+        for row, places in enumerate(found):
+            own = (rows.ids[row], rows.texts[row]) if rows.ids else None
+            others = [known[at][1:] for at in places if known[at][:2] != own]
+            examples.append(others[:count][::-1])
+        return examples
 
     def _attach(self, requests: dict[int, Request], modality: str, paths: list[str | None]) -> None:
         """A row whose clip is bad is left out or, if the run takes blanks, asked without it."""
