@@ -54,8 +54,10 @@ def labelled(name, split):
 def mirror(shared, tmp_path, monkeypatch):
     root = tmp_path / "mirror"
     for pin in read_table(downloads.PINS, {"file": ["file"], "path": ["path"]}):
-        (root / pin["path"]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(shared / pin["file"], root / pin["path"])
+        # The face detector is pinned too, and is no part of a corpus.
+        if not pin["file"].endswith(".onnx"):
+            (root / pin["path"]).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(shared / pin["file"], root / pin["path"])
     handler = functools.partial(SimpleHTTPRequestHandler, directory=root)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
