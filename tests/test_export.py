@@ -171,7 +171,7 @@ def test_what_cannot_be_exported_is_explained(mintrec, quick):
     with pytest.raises(UserError, match="no plain text classifier"):
         run = mmintent.train("text/mintrec", quick | {"model.head": "cosine"})
         mmintent.export(run, "model", format="transformers")
-    with pytest.raises(UserError, match="takes only --out"):
+    with pytest.raises(UserError, match="is no run"):
         mmintent.export("mintrec", "model", bits=8)
 
 

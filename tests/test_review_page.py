@@ -101,8 +101,9 @@ def test_a_key_after_an_edit_counts_though_the_server_is_slow(open_page, encoder
         page.route("**/api/decide", lambda route: route.continue_() if held else held.append(route))
         page.keyboard.press("e")
         page.locator("#editor").fill("reworded")
-        with page.expect_request("**/api/decide"):
-            page.keyboard.press("Enter")
+        page.keyboard.press("Enter")
+        while not held:
+            page.wait_for_timeout(10)
         page.keyboard.press("d")
         held[0].continue_()
         expect(page.locator("#status")).to_contain_text("dropped")
