@@ -61,12 +61,13 @@ def train(recipe: str, overrides: tuple[str, ...], **options: Any) -> None:
             f"The assist rows were worth {trials['worth']:+.4f} of validation {trials['measure']} "
             f"({tried}). Kept: {', '.join(trials['chosen'].values())}."
         )
-    for seed, figures in run.finished_seeds().items():
+    seeds = run.finished_seeds()
+    for seed, figures in seeds.items():
         if mute := [name for name in run.config.media if figures.get("votes", {}).get(name) == 0]:
             click.echo(
                 f"Seed {seed} gives {' and '.join(mute)} no say: held-out rows gained nothing."
             )
-    if spent := [one["usage"] for one in run.finished_seeds().values() if "usage" in one]:
+    if spent := [one["usage"] for one in seeds.values() if "usage" in one]:
         latest = Usage(**max(spent, key=lambda usage: usage["replies"]))
         click.echo("\n".join(latest.account("model.price")))
     if run.manifest.labels.names and (rows := run.manifest.counts["test"]) < FEW_TEST_ROWS:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from mmintent.errors import UserError, list_briefly
 from mmintent.language.text import clean_text
+from mmintent.llm.budget import BYTES_PER_TOKEN
 from mmintent.llm.prices import KnownModel
 from mmintent.store.journal import Reply, Request, TokenChoices
 
@@ -233,8 +234,9 @@ def _reply(choice: Any, usage: Any, request: Request) -> Reply:
         getattr(usage, f"{part}_tokens", None) for part in ("prompt", "completion", "total")
     )
     if not (isinstance(sent, int) and isinstance(received, int)):
-        guesses = request.prompt_bytes // 4, len(content + reasoning) // 4
-        return Reply(content, finish, *guesses, counted=False, reasoning=kept, tokens=tokens)
+        sent = request.prompt_bytes // BYTES_PER_TOKEN
+        received = len(content + reasoning) // BYTES_PER_TOKEN
+        return Reply(content, finish, sent, received, counted=False, reasoning=kept, tokens=tokens)
     # Some servers count thinking only in the total, and bill it as output.
     unlimited = max(0, total - sent - received) if isinstance(total, int) else 0
     return Reply(content, finish, sent, received + unlimited, True, kept, unlimited, tokens)

@@ -13,7 +13,7 @@ from mmintent.llm.local_model import load_chat_model
 from mmintent.llm.prompt_states import Tokens, prompt_states
 from mmintent.runtime.devices import enough_memory
 from mmintent.runtime.pretrained import quiet_transformers
-from mmintent.store.journal import Reply, Request
+from mmintent.store.journal import Reply, Request, parts_of
 
 # Names that start alike take another pass to tell apart, unless their start is this much less
 # likely than the likeliest. They then share it.
@@ -25,8 +25,9 @@ class LocalAnswerer:
         """The model's reply is begun for it with `opening`."""
         self.model, self.reader = load_chat_model(name, "model.name=", sees)
         tokenizer = getattr(self.reader, "tokenizer", self.reader)
-        self.has_eyes, self.opening = tokenizer is not self.reader, opening
-        self.states = None if self.has_eyes else prompt_states(self.model)
+        self.opening = opening
+        # A model with eyes has a processor, and reads each prompt afresh.
+        self.states = prompt_states(self.model) if tokenizer is self.reader else None
         # The closing token tells a name from a longer one that starts with it.
         self.names = {
             name: [*tokenizer.encode(f" {name}", add_special_tokens=False), tokenizer.eos_token_id]
@@ -38,7 +39,7 @@ class LocalAnswerer:
     def ask(self, request: Request) -> Reply:
         """As from a server whose every name is one token."""
         messages = [*request.messages, {"role": "assistant", "content": self.opening}]
-        length, logits_after = (self._seeing if self.has_eyes else self._reading)(messages)
+        length, logits_after = (self._reading if self.states else self._seeing)(messages)
         found = self._share_out(list(self.names), 0, 0.0, logits_after)
         ranked = sorted(found.items(), key=lambda pair: -pair[1])
         return Reply(ranked[0][0], "stop", length, 1, tokens=[[(f"{n}\n", p) for n, p in ranked]])
@@ -72,7 +73,7 @@ class LocalAnswerer:
     def _seeing(self, messages: list[dict[str, Any]]) -> tuple[int, Callable[[Tokens], Tensor]]:
         with quiet_transformers():
             given = self.reader.apply_chat_template(
-                [message | {"content": _parts(message["content"])} for message in messages],
+                [message | {"content": _parts(message)} for message in messages],
                 continue_final_message=True,
                 tokenize=True,
                 return_dict=True,
@@ -92,11 +93,9 @@ class LocalAnswerer:
         return given.input_ids.shape[1], logits_after
 
 
-def _parts(content: str | list[dict[str, Any]]) -> list[dict[str, Any]]:
+def _parts(message: dict[str, Any]) -> list[dict[str, Any]]:
     """From the API's form to that of transformers."""
-    if isinstance(content, str):
-        return [{"type": "text", "text": content}]
     return [
         {"type": "image", "url": part["image_url"]["url"]} if "image_url" in part else part
-        for part in content
+        for part in parts_of(message)
     ]

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
@@ -12,11 +11,9 @@ from transformers import (
 )
 
 from mmintent.errors import UserError
-from mmintent.runtime.devices import best_device, fast_precision
+from mmintent.runtime.devices import DTYPES, best_device, fast_precision
 from mmintent.runtime.eight_bits import has_fast_eight_bits, to_eight_bits
 from mmintent.runtime.pretrained import loading_pretrained
-
-DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
 
 
 def load_chat_model(name: str, option: str, sees: bool = False) -> tuple[Any, Any]:

@@ -19,7 +19,7 @@ class Questions:
     def __init__(self, path: Path, budget: Budget, is_answer: Callable[[Reply], bool]) -> None:
         self.path, self.budget, self.is_answer = path, budget, is_answer
         self.replies: dict[str, Reply] = {}
-        self.has_answered = self.out_of_budget = False
+        self.has_answered = False
         self._waiting: deque[Request] = deque()
         self._lacking: set[str] = set()
         self._bytes_read = self._cut_in_a_row = 0
@@ -54,10 +54,7 @@ class Questions:
         return self._lacking
 
     def next_request(self) -> Request | None:
-        if not self._waiting or self.is_always_cut:
-            return None
-        self.out_of_budget = not self.budget.allows(self._waiting[0])
-        if self.out_of_budget:
+        if not self._waiting or self.is_always_cut or not self.budget.allows(self._waiting[0]):
             return None
         request = self._waiting.popleft()
         # What users say to a served model is not ours to keep, so only its size is written.

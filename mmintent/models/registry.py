@@ -62,7 +62,7 @@ def fits_itself(config: Config) -> bool:
 
 def network_names() -> list[str]:
     """The methods that the gradient loop trains."""
-    return [name for name in method_names() if not hasattr(_module(name).Model, "fit")]
+    return [name for name in method_names() if not fits_itself(Config(name, "any"))]
 
 
 def load_classifier(run: Run, seed: int) -> Classifier:

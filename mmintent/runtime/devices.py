@@ -9,6 +9,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from mmintent.errors import UserError
 
+# By the names that `fast_precision` gives.
+DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "no": torch.float32}
+
 
 def best_device() -> torch.device:
     return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
@@ -30,8 +33,8 @@ def encoding_precision() -> AbstractContextManager:
 
 def native_precision() -> AbstractContextManager:
     """16 bits on any device that computes in them."""
-    kind = {"bf16": torch.bfloat16, "fp16": torch.float16}.get(fast_precision())
-    return torch.autocast(best_device().type, kind) if kind else nullcontext()
+    kind = DTYPES[fast_precision()]
+    return nullcontext() if kind == torch.float32 else torch.autocast(best_device().type, kind)
 
 
 def varying_length_attention() -> AbstractContextManager:
